@@ -1,0 +1,1 @@
+"""An SLM driven as a secondary display."""

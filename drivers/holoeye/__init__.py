@@ -1,0 +1,1 @@
+"""Holoeye SLM Display SDK."""

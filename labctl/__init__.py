@@ -1,0 +1,1 @@
+"""Runs optical neural network benches."""

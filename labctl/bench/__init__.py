@@ -1,0 +1,1 @@
+"""The bench file, and the bench's devices once they are open."""

@@ -1,0 +1,1 @@
+"""Masks, the models behind them, and their training."""

@@ -1,0 +1,1 @@
+"""Scalar diffraction, coherence and display patterns. All values are in SI units."""

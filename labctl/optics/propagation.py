@@ -1,0 +1,43 @@
+"""Kernels of scalar diffraction, as NumPy arrays that the twin and the trainers both apply."""
+
+import numpy as np
+
+from labctl.arrays import Array
+from labctl.bench.light_path import Iris
+
+
+def centres(count: int, pitch: float) -> Array:
+    """The positions of pixels whose middle lies on the optical axis."""
+    return (np.arange(count) - (count - 1) / 2) * pitch
+
+
+def lens_matrix(after: Array, before: Array, wavelength: float, focal_length: float) -> Array:
+    """One axis of a Fourier lens, between any two sets of positions. Not normalised."""
+    return np.exp(-2j * np.pi * np.outer(after, before) / (wavelength * focal_length))
+
+
+def transfer_function(count: int, pitch: float, wavelength: float, distance: float) -> Array:
+    """Free space for a square grid, in FFT order.
+
+    Angles at which light would cross half of the grid are dropped. So a field that is padded to
+    twice its width loses the light that leaves it, and nothing wraps round.
+    """
+    frequency = np.fft.fftfreq(count, pitch)
+    sine_squared = wavelength**2 * (frequency[:, None] ** 2 + frequency**2)
+    # The cosine less one, in a form that keeps its precision at small angles.
+    lag = -sine_squared / (1 + np.sqrt(np.maximum(1 - sine_squared, 0)))
+    kept = np.abs(frequency) * wavelength * np.hypot(2 * distance / (count * pitch), 1) <= 1
+    return np.exp(2j * np.pi * distance / wavelength * lag) * np.outer(kept, kept)
+
+
+def opening(iris: Iris, x: Array, y: Array, pitch: float) -> Array:
+    """The amplitude that an iris passes at each sample, with edge samples partly open."""
+    x, y = np.abs(x)[None, :], np.abs(y)[:, None]
+    reach = np.hypot(x, y) if iris.shape == "round" else np.maximum(x, y)
+    return np.clip((iris.diameter / 2 - reach) / pitch + 0.5, 0, 1).astype(np.float32)
+
+
+def gaussian_beam(x: Array, y: Array, radius: float) -> Array:
+    """The amplitude, in √W/m, of a beam of one watt."""
+    profile = np.outer(np.exp(-((y / radius) ** 2)), np.exp(-((x / radius) ** 2)))
+    return (np.sqrt(2 / np.pi) / radius * profile).astype(np.float32)

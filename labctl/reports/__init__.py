@@ -1,0 +1,1 @@
+"""Figures, tables and pictures made from stored runs."""

@@ -1,0 +1,1 @@
+"""Everything that keeps the beam blocked and within its limits."""

@@ -1,0 +1,1 @@
+"""Contract tests that every driver and simulated device must pass."""

@@ -1,0 +1,1 @@
+"""The twin, simulated devices, byte-level emulators and fault injection."""

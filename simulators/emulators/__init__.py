@@ -1,0 +1,1 @@
+"""Instruments imitated at the level of their wire format or vendor library."""
