@@ -13,5 +13,5 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def private_home(tmp_path_factory, monkeypatch):
-    """Keeps each test's locks, calibrations and caches away from the user's and from other tests'."""
+    """Keeps the locks, calibrations and caches of each test to itself."""
     monkeypatch.setenv("LABCTL_HOME", str(tmp_path_factory.mktemp("home")))
