@@ -1,1 +1,6 @@
-"""An SLM driven as a secondary display."""
+"""An SLM that is connected as a monitor."""
+
+from .config import DisplayConfig
+from .driver import DisplaySLM
+
+__all__ = ["DisplayConfig", "DisplaySLM"]

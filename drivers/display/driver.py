@@ -1,0 +1,7 @@
+from labctl.devices import SLM
+
+from .config import DisplayConfig
+
+
+class DisplaySLM(SLM):
+    Config = DisplayConfig

@@ -1,0 +1,22 @@
+"""The bench file's keys for a panel behind Holoeye's SLM Display SDK."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from labctl.devices import SLMConfig
+from labctl.files.model import FilePath
+
+# These go into the SDK's `property:value;...` selection text, so they cannot hold its separators.
+Word = Annotated[str, Field(pattern=r"^[^:;\x00-\x1f]{1,100}$")]
+
+
+class HoloeyeConfig(SLMConfig):
+    sdk: FilePath | None = None
+    """The SDK's folder. Without it, the variables that its installer sets are followed."""
+    generation: Literal[3, 4] | None = None
+    """Which SDK to use where both are installed. Without it, the newest."""
+    name: Word | None = None
+    """The panel's name as SDK 4 lists it, such as `pluto`."""
+    serial: Word | None = None
+    """The panel's serial number as SDK 4 lists it."""

@@ -1,0 +1,7 @@
+from labctl.devices import SLM
+
+from .config import HoloeyeConfig
+
+
+class Holoeye(SLM):
+    Config = HoloeyeConfig
