@@ -1,0 +1,5 @@
+"""Basler cameras, over pypylon."""
+
+from .driver import Basler
+
+__all__ = ["Basler"]

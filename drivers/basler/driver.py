@@ -1,0 +1,7 @@
+from labctl.devices import Camera
+
+from .config import BaslerConfig
+
+
+class Basler(Camera):
+    Config = BaslerConfig
