@@ -148,6 +148,14 @@ class SLM(Device):
     def verify(self) -> None:
         """Raise if the panel may have stopped showing what it was given. Follows every exposure."""
 
+    def _require_refresh(self, actual: float) -> None:
+        """Plans and checks use the bench's rate. The margin lets 59.94 Hz pass for 60 Hz."""
+        if abs(actual / self.config.refresh - 1) > 0.003:
+            raise self.fault(
+                f"the panel refreshes at {actual:.2f} Hz, not at the bench's "
+                f"{self.config.refresh:g} Hz. Write `refresh: {actual:.2f} Hz`, or change the mode"
+            )
+
     def _require_levels(self, data: Array, wanted: tuple[int, int], got: tuple[int, ...]) -> None:
         if data.dtype != np.uint8 or got != wanted:
             raise InputError(
