@@ -44,6 +44,8 @@ class Device(ABC):
     kind: ClassVar[str]
     Config: ClassVar[type[DeviceConfig]]
     open_timeout: ClassVar[float] = 30.0
+    manual: ClassVar[bool] = False
+    """Whether the operator works it by hand, so that no program can."""
 
     def __init__(self, role: str, config: Any, surroundings: Surroundings) -> None:
         """Touches no hardware; `open` does."""
