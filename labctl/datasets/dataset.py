@@ -47,7 +47,7 @@ def no_such_split(path: Path, split: Split, remedy: str) -> InputError:
 
 
 def to_grey(pixels: Array, name: str) -> Levels:
-    """8-bit grey from any depth, by the range of the type. A last axis of RGB(A) is not expected."""
+    """8-bit grey from any depth, by the range of the type."""
     if pixels.dtype == np.uint8:
         return pixels
     if pixels.dtype.kind not in "biuf":

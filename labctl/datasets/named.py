@@ -104,6 +104,6 @@ def _download(name: str, split: Split, file: str, cache: Path) -> Path:
 def _by_hand(known: NamedSet, split: Split) -> str:
     files = " and ".join(f"{file}.gz" for file in known.files(split))
     return (
-        f"To work offline, put {files} from {known.mirrors[0]}{known.archive or ''} in a folder, and "
-        "name that with the key `folder` or the environment variable LABCTL_DATA"
+        f"To work offline, put {files} from {known.mirrors[0]}{known.archive or ''} in a folder, "
+        "and name that with the key `folder` or the environment variable LABCTL_DATA"
     )

@@ -19,7 +19,7 @@ class Model(BaseModel):
     )
 
 
-def _beside_file(value: Any, info: ValidationInfo) -> Path:
+def beside_file(value: Any, info: ValidationInfo) -> Path:
     if not isinstance(value, str | int | float | Path) or not str(value).strip():
         raise ValueError("must be a path")
     folder = (info.context or {}).get("folder", Path.cwd())
@@ -27,5 +27,5 @@ def _beside_file(value: Any, info: ValidationInfo) -> Path:
     return Path(folder / path.expanduser()).resolve()
 
 
-FilePath = Annotated[Path, BeforeValidator(_beside_file)]
+FilePath = Annotated[Path, BeforeValidator(beside_file)]
 """A path, taken from the folder of the file that names it. Either kind of slash works."""

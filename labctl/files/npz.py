@@ -4,7 +4,7 @@ import io
 import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
@@ -14,6 +14,7 @@ from labctl.errors import InputError
 from labctl.files.binary import MIB, check_size, reading
 
 _KIND = "a .npz archive"
+_MAX_HEADER = 16 * 1024
 
 
 def read_npy(path: Path, limit: int) -> Array:
@@ -24,6 +25,15 @@ def read_npy(path: Path, limit: int) -> Array:
 def array_names(path: Path) -> list[str]:
     with reading(path, _KIND), zipfile.ZipFile(path) as archive:
         return [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+
+
+def array_shapes(path: Path) -> dict[str, tuple[int, ...]]:
+    shapes = {}
+    with reading(path, _KIND), zipfile.ZipFile(path) as archive:
+        for name in array_names(path):
+            with archive.open(f"{name}.npy") as file:
+                shapes[name] = _read_header(file)[0]
+    return shapes
 
 
 def read_npz(path: Path, names: Iterable[str], limit: int) -> dict[str, Array]:
@@ -39,9 +49,16 @@ def read_npz(path: Path, names: Iterable[str], limit: int) -> dict[str, Array]:
         return arrays
 
 
+def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    # NumPy reads a header of any stated length before it applies its own limit.
+    start = io.BytesIO(file.read(_MAX_HEADER))
+    old = npy.read_magic(start) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(start)
+    return shape, dtype
+
+
 def _read_array(path: Path, file: IO[bytes], limit: int) -> Array:
-    old = npy.read_magic(file) == (1, 0)
-    shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
+    shape, dtype = _read_header(file)
     if dtype.hasobject:
         raise InputError(
             f"{path}: holds pickled Python objects, which labctl never loads. Save plain arrays"
