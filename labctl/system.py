@@ -1,0 +1,22 @@
+"""The one place for code that differs between Windows and POSIX."""
+
+import signal
+import subprocess
+import sys
+from typing import Any
+
+
+def detached_process_options() -> dict[str, Any]:
+    """Arguments for `Popen`, for a child that outlives Ctrl-C and a closed terminal."""
+    if sys.platform == "win32":
+        return {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
+    return {"start_new_session": True}
+
+
+def stop_signals() -> list[signal.Signals]:
+    """The signals that ask this process to stop."""
+    if sys.platform == "win32":
+        return [signal.SIGINT, signal.SIGTERM, signal.SIGBREAK]
+    # Under `nohup` the operator has asked for the run to outlive its terminal.
+    hang_up = [] if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else [signal.SIGHUP]
+    return [signal.SIGINT, signal.SIGTERM, *hang_up]
