@@ -60,7 +60,7 @@ class DMD(Device):
 
     @classmethod
     def seconds(cls, config: Any, patterns: Sequence[Pattern]) -> tuple[float, float]:
-        """Estimates of the time to load these patterns, and to step from one to the next."""
+        """Estimates of the time to load this batch, and for one `show` with its `verify`."""
         return 0.0, config.settle
 
     def load(self, patterns: Sequence[Pattern]) -> None:
@@ -99,20 +99,21 @@ class DMD(Device):
         for span, side in zip(pattern.window, self.config.shape, strict=True):
             if span.start < 0 or span.stop > side:
                 raise InputError(
-                    f"{self.role}: a pattern of shape {pattern.mirrors.shape} at row {pattern.top}, "
-                    f"column {pattern.left} does not fit mirrors of shape {self.config.shape}"
+                    f"{self.role}: a pattern of shape {pattern.mirrors.shape} at row "
+                    f"{pattern.top}, column {pattern.left} does not fit mirrors of shape "
+                    f"{self.config.shape}"
                 )
 
     def _restore(self) -> None:
         batch, position = self.batch, self._position
-        if batch:
-            try:
+        try:
+            if batch:
                 self.load(batch)
-            finally:
-                # A further attempt must still know what to restore.
-                self.batch = batch
-        if position is not None:
-            self.show(position)
+            if position is not None:
+                self.show(position)
+        finally:
+            # A further attempt must still know what to restore.
+            self.batch, self._position = batch, position
 
     @abstractmethod
     def _load(self, patterns: Sequence[Pattern]) -> None:
