@@ -64,6 +64,8 @@ def _changed_rows(patterns: Sequence[Pattern], height: int) -> Array:
             changed[rows.stop] |= mirrors[-1].any()
             inner = changed[rows.start + 1 : rows.stop]
             if not inner.all():
+                if mirrors.flags.c_contiguous and mirrors.shape[1] % 8 == 0:
+                    mirrors = mirrors.view(np.uint64)  # Eight mirrors to a comparison.
                 inner |= (mirrors[1:] != mirrors[:-1]).any(axis=1)
     return np.flatnonzero(changed[:height])
 
@@ -114,9 +116,9 @@ def _compress(words: Array, above: Array, widths: Array, rows: Array) -> tuple[b
         either: Array = both | np.roll(both, -1)
         return either
 
-    # A copy of one pixel would cost more than it saves, and a literal needs at least two.
-    copied = old & ((lengths > 1) | in_company(old))
-    literal = in_company(~copied & (lengths == 1))
+    # A literal needs at least two pixels, and is not worth breaking to copy just one.
+    literal = in_company((lengths == 1) & ~in_company(old))
+    copied = old & ~literal
     heads = np.flatnonzero(~(follows(copied) | follows(literal)))
     counts = np.add.reduceat(lengths, heads)
 

@@ -38,7 +38,7 @@ def check_dmd(device: DMD) -> None:
         "an empty batch": [],
         "too large a batch": [patterns[0]] * (device.capacity + 1),
         "a pattern beyond the edge": [Pattern(block, bottom + 1, right)],
-        "a grey pattern": [Pattern(block.astype(np.uint8))],  # type: ignore[arg-type]
+        "a grey pattern": [Pattern(block.astype(np.uint8))],
     }
     for name, batch in bad_batches.items():
         refuses(InputError, partial(device.load, batch), f"{name} was accepted")
