@@ -10,7 +10,7 @@ from labctl.bench.config import MAIN_SETUP
 from labctl.devices import DMD, Device, Laser, Meter, Mount, Pattern
 from labctl.errors import DeviceError, InputError
 from labctl.safety import limits
-from labctl.safety.blocking import blocking_devices, by_hand, release
+from labctl.safety.blocking import blocking_devices, release
 from labctl.safety.gate import Gate
 from labctl.safety.guarded import guard
 from labctl.safety.malus import Malus
@@ -50,7 +50,7 @@ class Beam:
         """Block the beam, whatever an earlier process left behind, and then open the rest."""
         blocker, laser = blocking_devices(self._backend, self._ask)
         guardian = None
-        if self._backend.guarded and by_hand(blocker):
+        if self._backend.guarded and blocker.manual:
             self._ask(UNGUARDED)
         elif self._backend.guarded:
             blocker, guardian = guard(self._backend, blocker, laser)
@@ -122,7 +122,7 @@ class Beam:
             self._gate.block()
             device.reconnect()
         if isinstance(device, Laser | Mount):
-            self._stage.forget()
+            self._stage.forget(device)
             self._stale = True
 
     def watch(self, dmd: DMD) -> None:

@@ -9,11 +9,7 @@ from labctl.devices import Device, Laser, Shutter
 from labctl.errors import DeviceError
 
 ATTEMPTS = 3
-log = logging.getLogger("labctl.safety")
-
-
-def by_hand(device: Device) -> bool:
-    return str(device.config.driver).startswith("manual-")
+retries = logging.getLogger("labctl.retry")
 
 
 def blocking_devices(backend: Backend, ask: Callable[[str], str]) -> tuple[Device, Device | None]:
@@ -47,7 +43,7 @@ def block(device: Device, attempts: int = ATTEMPTS) -> None:
         except DeviceError as error:
             if attempt == attempts:
                 raise
-            log.info("Trying again to block the beam after: %s", error)
+            retries.warning("%s. Reconnecting to block the beam", error)
 
 
 def release(device: Device | None) -> None:

@@ -92,7 +92,7 @@ class Post:
     def publish(self, port: int, key: bytes) -> None:
         flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
         descriptor = os.open(self.stem.with_suffix(".json"), flags, 0o600)
-        with open(descriptor, "w", encoding="utf-8") as file:
+        with os.fdopen(descriptor, "w", encoding="utf-8") as file:
             json.dump({"port": port, "key": key.hex(), "pid": os.getpid()}, file)
 
     def address(self) -> tuple[int, bytes] | None:

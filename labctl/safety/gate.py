@@ -39,7 +39,7 @@ class Gate:
 
     def block(self) -> None:
         """Block and confirm afresh, since a front panel can open a shutter too."""
-        if self._blocked and blocking.by_hand(self.blocker):
+        if self._blocked and self.blocker.manual:
             return
         with shielded():
             self.passing = self._blocked = False

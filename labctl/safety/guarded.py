@@ -44,7 +44,7 @@ class Guardian:
         self._clock, self._device = backend.clock, device
         self._orders = Orders(
             Recipe.of(device),
-            Recipe.of(laser) if laser and not blocking.by_hand(laser) else None,
+            Recipe.of(laser) if laser and not laser.manual else None,
             Post.of(backend.bench.name, backend.level),
             secrets.token_bytes(32),
             # Emulators end with their owner, so waiting for them is in vain.
@@ -123,7 +123,8 @@ class Guardian:
             raise self._loss() from None
         for line in reply.wire:
             self._device.wire.debug("%s", line)
-        self._cut = reply.cut
+        if command != "is_passing":
+            self._cut = reply.cut
         if command == "pass" and reply.cut == "halted":
             self.report_cut()
         if reply.fault:

@@ -116,8 +116,8 @@ class Watch:
             case "pass":
                 self._pass(argument)
             case "block":
-                self._forgive()
                 self._block()
+                self._forgive()
             case "lease" if self.passing:
                 self.block_at = max(self.block_at, self.clock.now() + argument)
             case "is_passing" if isinstance(device, Shutter):

@@ -8,7 +8,6 @@ from typing import Protocol
 
 from labctl.devices import Laser, Meter, Mount
 from labctl.errors import InputError, LabctlError, LimitError, MeasurementError
-from labctl.safety.blocking import by_hand
 from labctl.safety.malus import Malus
 from labctl.units import show
 
@@ -61,16 +60,19 @@ class Stage:
             has_shutter and meter.config.position == "before-shutter"
         )
         """Whether the meter sees nothing while the beam is blocked."""
-        self._hand_turned = mount is not None and by_hand(mount)
+        self._hand_turned = mount is not None and mount.manual
         self._resolution = HAND_RESOLUTION if self._hand_turned else RESOLUTION
-        self._tolerance = HAND_TOLERANCE if by_hand(mount or laser) else TOLERANCE
+        self._tolerance = HAND_TOLERANCE if (mount or laser).manual else TOLERANCE
         self._learnt: tuple[Malus, Malus] | None = None
         self._output: float | None = None
         self._angle: float | None = None
 
-    def forget(self) -> None:
-        """Assume nothing about devices that may have been through a power cut."""
-        self._output = self._angle = None
+    def forget(self, device: Laser | Mount) -> None:
+        """Assume nothing about a device that may have been through a power cut."""
+        if device is self.laser:
+            self._output = None
+        else:
+            self._angle = None
 
     def read(self) -> float:
         assert self.meter is not None
@@ -225,17 +227,18 @@ class Stage:
         return readings
 
     def _emit(self, output: float) -> None:
-        if output != self._output:
+        changed = output != self._output
+        if changed:
             self._gate.let(False)
             self._output = None
             self.laser.set_output(output)
             self._output = output
-        if self._has_shutter and not self.laser.is_emitting():
+        if self._has_shutter and (changed or not self.laser.is_emitting()):
             self._gate.let(False)
             self.laser.set_emitting(True)
 
     def _turn(self, angle: float) -> None:
-        """Light stays on only for a motor's step up the slope, whose size the caller has limited."""
+        """Light stays on only for a motor's step up the slope, which the caller keeps small."""
         assert self.mount is not None
         before, self._angle = self._angle, None
         if before is None or angle > before or self._hand_turned:
