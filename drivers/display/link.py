@@ -66,13 +66,15 @@ class Link:
         self._replies: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
         self._last_words = "no message"
         self._unanswered = 0
+        # Mesa's software renderer needs least processor time without threads. Others ignore this.
+        environment = {"LP_NUM_THREADS": "0", **os.environ}
         # -P keeps the working folder, and so the operator's own modules, off the import path.
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.process"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env=os.environ | ({"DISPLAY": x_display} if x_display else {}),
+            env=environment | ({"DISPLAY": x_display} if x_display else {}),
             **system.DETACHED,
         )
         self._requests = cast(IO[bytes], self.process.stdin)

@@ -7,7 +7,10 @@ from pyglet import gl
 from pyglet.graphics.shader import Shader, ShaderProgram
 
 from labctl.arrays import Levels
+from labctl.devices.slm import expand_cells
 
+# Texture units work to 1/256 of a texel, which misplaces the edges of very large cells.
+_LARGEST_CELL = 32
 # The texture's first row is the panel's top one. `reach` is its size over the window's.
 _VERTEX = """#version 330 core
 uniform vec2 reach;
@@ -47,6 +50,8 @@ class Painter:
 
     def draw(self, cells: Levels, cell: int) -> None:
         """Fill the back buffer, and return when that is done."""
+        if cell > _LARGEST_CELL:
+            cells, cell = expand_cells(cells, cell, self._panel[::-1]), 1
         # Grey in all three channels suits whichever one the panel reads.
         colours = np.multiply(cells, 0x01010101, dtype=np.uint32)
         rows, columns = cells.shape
@@ -54,7 +59,8 @@ class Painter:
         if cells.shape == self._shape:
             gl.glTexSubImage2D(gl.GL_TEXTURE_2D, 0, 0, 0, columns, rows, *pixels)
         else:
-            gl.glTexImage2D(gl.GL_TEXTURE_2D, 0, gl.GL_RGBA8, columns, rows, 0, *pixels)
+            # Left to choose the layout, Mesa's software renderer takes its fastest path.
+            gl.glTexImage2D(gl.GL_TEXTURE_2D, 0, gl.GL_RGBA, columns, rows, 0, *pixels)
             self._shape = (rows, columns)
         width, height = self._panel
         if self._signal != self._panel:

@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from dataclasses import asdict
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -107,9 +107,16 @@ class Panel:
                     self._present_held()
 
 
-def _read_requests(requests: queue.SimpleQueue[Message]) -> None:
+def _take_input() -> IO[bytes]:
+    """On Windows, loading a library can hang while a thread waits on standard input itself."""
+    pipe = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    return pipe
+
+
+def _read_requests(pipe: IO[bytes], requests: queue.SimpleQueue[Message]) -> None:
     try:
-        for line in sys.stdin.buffer:
+        for line in pipe:
             requests.put(json.loads(line))
     finally:
         # The owner has closed or died. The main thread may be stuck in the graphics driver.
@@ -123,7 +130,7 @@ def _reply(**message: Any) -> None:
 
 def main() -> None:
     requests: queue.SimpleQueue[Message] = queue.SimpleQueue()
-    reader = threading.Thread(target=_read_requests, args=(requests,), daemon=True)
+    reader = threading.Thread(target=_read_requests, args=(_take_input(), requests), daemon=True)
     reader.start()
     try:
         panel = Panel(DisplayConfig.model_validate(requests.get()["config"]))

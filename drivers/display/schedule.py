@@ -33,10 +33,11 @@ class Schedule:
             self.deadlines = start + swap_frames(count, interval, refresh) / refresh
 
     def after(self, index: int, presented: float) -> Swap | None:
-        """The swap that follows a presentation. A map whose whole turn has passed is left out."""
+        """The swap that follows a presentation. A map is left out once the next is due."""
         if index == len(self.deadlines) - 1:
             return None
-        due = int(np.searchsorted(self.deadlines, presented + 1.5 * self._period, "right")) - 1
+        # The last map due at the next refresh. The extra quarter allows for jitter.
+        due = int(np.searchsorted(self.deadlines, presented + 1.25 * self._period, "right")) - 1
         following = max(index + 1, due)
         deadline = float(self.deadlines[following])
         if not self._period:

@@ -46,7 +46,9 @@ def choose(
 ) -> Screen:
     found = "; ".join(map(str, screens)) or "none"
     matches = [
-        s for s in screens if wanted.casefold() in map(str.casefold, (s.connector, s.name, s.serial))
+        s
+        for s in screens
+        if wanted.casefold() in map(str.casefold, (s.connector, s.name, s.serial))
     ]
     if not matches:
         raise ScreenError(

@@ -1,6 +1,6 @@
 """The bench file's keys for a panel behind Holoeye's SLM Display SDK."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
@@ -14,8 +14,8 @@ Word = Annotated[str, Field(pattern=r"^[^:;\x00-\x1f]{1,100}$")]
 class HoloeyeConfig(SLMConfig):
     sdk: FilePath | None = None
     """The SDK's folder. Without it, the variables that its installer sets are followed."""
-    generation: Literal[3, 4] | None = None
-    """Which SDK to use where both are installed. Without it, the newest."""
+    version: Annotated[str, Field(pattern=r"^[34](\.\d{1,2})?$")] | None = None
+    """Which SDK to use, such as `3` or `4.1`. Without it, the newest that is installed."""
     name: Word | None = None
     """The panel's name as SDK 4 lists it, such as `pluto`."""
     serial: Word | None = None

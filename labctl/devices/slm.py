@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -58,7 +58,8 @@ class Presentations:
 
     def dwell(self, start: float, end: float) -> Array:
         """How long each was on the panel between two times. The last stays until replaced."""
-        return np.diff(np.clip(np.append(self.time, np.inf), start, end))
+        edges: Array = np.clip(np.append(self.time, np.inf), start, end)
+        return np.diff(edges)
 
 
 def check_interval(config: SLMConfig, interval: float) -> None:
@@ -92,7 +93,7 @@ def expand_cells(cells: Levels, cell: int, shape: tuple[int, int]) -> Levels:
 
 class SLM(Device):
     kind = "slm"
-    Config = SLMConfig
+    Config: ClassVar[type[SLMConfig]] = SLMConfig
     config: SLMConfig
 
     def __init__(self, role: str, config: Any, surroundings: Surroundings) -> None:
@@ -122,11 +123,12 @@ class SLM(Device):
         if self._cycling:
             self.stop_cycle()
         self._begin(0.05 * len(maps))
+        self._preloaded = 0
         self._preload(np.ascontiguousarray(maps), cell)
         self._preloaded = len(maps)
 
     def start_cycle(self, interval: float) -> float:
-        """Show the preloaded maps once each, in the background. Returns when the first was shown."""
+        """Show the preloaded maps once each, in the background. Returns the first one's time."""
         check_interval(self.config, interval)
         if self._cycling or not self._preloaded:
             raise InputError(f"{self.role}: preload maps before each cycle")
