@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -24,7 +24,7 @@ class Mount(Device):
     """Turns the half-wave plate in front of a polarising splitter. Angles are in degrees."""
 
     kind = "mount"
-    Config = MountConfig
+    Config: ClassVar[type[MountConfig]] = MountConfig
     config: MountConfig
 
     def home(self) -> None:
@@ -34,6 +34,8 @@ class Mount(Device):
 
     def move_to(self, degrees: float) -> float:
         """Turn through the angles in between, and return the angle reached."""
+        if not abs(degrees) <= 720:
+            raise LimitError(f"{self.role}: cannot turn to {degrees:g} deg. Keep within 720 of 0")
         self._begin(360 / self.config.speed)
         self._move_to(degrees)
         return self.angle()
@@ -64,7 +66,7 @@ class MeterConfig(DeviceConfig):
 
 class Meter(Device):
     kind = "meter"
-    Config = MeterConfig
+    Config: ClassVar[type[MeterConfig]] = MeterConfig
     config: MeterConfig
 
     def read(self) -> float:
@@ -88,7 +90,7 @@ class Shutter(Device):
     """Opening the connection must never let light through."""
 
     kind = "shutter"
-    Config = ShutterConfig
+    Config: ClassVar[type[ShutterConfig]] = ShutterConfig
     config: ShutterConfig
 
     def set_passing(self, passing: bool) -> None:
@@ -122,7 +124,7 @@ class Laser(Device):
     """Opening the connection must never switch the laser on."""
 
     kind = "laser"
-    Config = LaserConfig
+    Config: ClassVar[type[LaserConfig]] = LaserConfig
     config: LaserConfig
 
     def set_emitting(self, emitting: bool) -> None:

@@ -1,0 +1,1 @@
+from instrument_rig import rig_fixture  # noqa: F401
