@@ -76,8 +76,8 @@ def fit(
     batches: list[Tensor] = []
     with _training_state(recipe.seed):
         for step in range(steps):
-            batches = batches or list(torch.randperm(len(data)).to(device).split(recipe.batch))
-            batch = batches.pop(0)
+            batches = batches or list(torch.split(torch.randperm(len(data)), recipe.batch))
+            batch = batches.pop(0).to(device)
             optimiser.param_groups[0]["lr"] = recipe.rate * _one_cycle((step + 0.5) / steps)
             optimiser.zero_grad()
             outputs = model(data.index_select(0, batch))
@@ -110,7 +110,7 @@ def _one_cycle(done: float, warm_up: float = 0.1) -> float:
 def region_powers(model: nn.Module, inputs: Array) -> Array:
     model.eval()
     with torch.no_grad():
-        batches = torch.as_tensor(inputs).split(EVALUATION_BATCH)
+        batches = torch.split(torch.as_tensor(inputs), EVALUATION_BATCH)
         return torch.cat([model(batch) for batch in batches]).numpy()
 
 

@@ -34,7 +34,7 @@ class Axis:
     @property
     def samples(self) -> int:
         """Whole pixel pitches that cover the widest region."""
-        return math.ceil(self.widths.max() / self.pitch - 1e-6)
+        return math.ceil(float(self.widths.max()) / self.pitch - 1e-6)
 
     def coverage(self) -> Array:
         """For each region, how much of each half pitch about its middle lies inside it."""
@@ -159,7 +159,7 @@ class CoherentTerm(nn.Module):
             fields = amplitudes @ operator.flatten(1)
             areas = self.areas[grid].repeat_interleave(2, dim=1)
             sums = ((fields * fields).unflatten(1, areas.shape) * areas).sum(1)
-            powers.append(sums.unflatten(1, (-1, 2)).sum(2))
+            powers.append(sums[:, ::2] + sums[:, 1::2])
         return torch.stack(powers).mean(0)
 
 

@@ -39,7 +39,7 @@ def train(
     correction: Correction | None = None,
     start: Masks | None = None,
 ) -> Masks:
-    """Train masks, for the bench as measured if there is a `correction`, and from `start` if given."""
+    """Train masks, for the measured bench if there is a `correction`, from `start` if given."""
     geometry, cell = geometry_for(bench, recipe), cell_at_input(bench, recipe)
     data = load_dataset(recipe.dataset, for_training=True)
     masks = train_for(geometry, recipe, data, cell, progress, correction=correction, start=start)
@@ -152,13 +152,17 @@ def predict(
         raise InputError("the Fourier model needs one phase mask and the masks' input encoding")
     if not 0 <= incoherence <= 1:
         raise InputError(f"an incoherence lies between 0 and 1, not {incoherence:g}")
-    ((role, phase),) = masks.phases.items()
+    (role,) = masks.phases
     geometry = read_geometry(bench, info.input.role, role)
-    if not np.isclose(info.pitch[role], geometry.mask_pitch, rtol=1e-3, atol=0):
-        raise InputError(
-            f"the mask has pixels of {show(info.pitch[role], 'm')}, but {role!r} has "
-            f"{show(geometry.mask_pitch, 'm')}. Train masks for this bench"
-        )
+    for name, theirs, ours in (
+        ("wavelength", info.wavelength, geometry.wavelength),
+        ("pixel pitch", info.pitch[role], geometry.mask_pitch),
+    ):
+        if abs(theirs / ours - 1) > 1e-3:
+            raise InputError(
+                f"the mask is for a {name} of {show(theirs, 'm')}, but {role!r} has "
+                f"{show(ours, 'm')}. Train masks for this bench"
+            )
     defaults = FourierRecipe.model_fields
     cell = cell or float(info.training.get("cell", defaults["cell"].default))
     if incoherence:
