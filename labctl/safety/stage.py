@@ -177,7 +177,7 @@ class Stage:
             readings.append((angle, seen))
             curve = prior.refined(readings, self._resolution)
             blind = blind + 1 if seen < min(1e-4 * given.highest, watts / 2) else 0
-            if blind > 1 or (len(readings) > 2 and curve.highest < FAINTEST * given.highest):
+            if blind > 1 or (len(readings) > 1 and curve.highest < FAINTEST * given.highest):
                 raise self._too_dark(seen)
             grain = abs(curve.power(curve.angle(watts) + self._resolution) - watts)
             if not curve.lowest <= watts <= curve.highest:
@@ -197,14 +197,19 @@ class Stage:
             goal = curve.angle(aim)
             if curve.brightest < angle < curve.darkest:
                 goal += angle - curve.angle(seen)
-            if angle == start or (len(readings) > 1 and seen > watts + 2 * grain and not good):
-                start = None
+            if start is not None:
+                passed = seen > watts + 2 * grain and not good
+                if angle == start or (len(readings) > 1 and (passed or start > curve.darkest)):
+                    start = None
             if blind:
                 goal = angle - PROBE
             elif start is not None:
                 goal = start
             if self.needs_light and (goal < angle or len(readings) == 1):
                 room = self._room(_worst(given, curve, 0.0), seen, ceiling)
+                if len(readings) == 1:
+                    # One reading cannot tell a misplaced plate from a meter that reads low.
+                    room = min(room, PROBE)
                 goal = min(max(goal, angle - room), angle + room)
             angle = goal
         raise self._out_of_reach(watts, min((w for _, w in readings), key=lambda w: abs(w - watts)))
