@@ -9,7 +9,8 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, GetCoreSchemaHandler, GetJsonSchemaHandler
 from pydantic_core import CoreSchema, core_schema
 
-# A short list loads in a fraction of the time of pint's own, and has no look-alikes such as "mil".
+# A short list loads in a fraction of the time of pint's own, and has no look-alikes such as "mil"
+# for "mm", or "MW" for "mW".
 _DEFINITIONS = """
 pico- = 1e-12 = p-
 nano- = 1e-9 = n-
@@ -17,7 +18,6 @@ micro- = 1e-6 = µ- = μ- = u-
 milli- = 1e-3 = m-
 centi- = 1e-2 = c-
 kilo- = 1e3 = k-
-mega- = 1e6 = M-
 meter = [length] = m = metre
 second = [time] = s = sec
 watt = [power] = W
@@ -27,10 +27,11 @@ minute = 60 second = min
 hour = 60 minute = h
 day = 24 hour
 hertz = 1 / second = Hz
+megahertz = 1e6 hertz = MHz
 radian = 57.29577951308232 degree = rad
 """.strip().splitlines()
 _VALUE = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(.*?)\s*", re.DOTALL)
-_UNIT = re.compile(r"(?:[^\W\d_²]|°){1,20}(?: ?/ ?[^\W\d_²]{1,20}(?:\^2|²)?)?")
+_UNIT = re.compile(r"([A-Za-zµμ°]{1,20}(?: ?/ ?[A-Za-zµμ]{1,20})?)(\^?2|²)?")
 _PREFIXES = ((1.0, ""), (1e-3, "m"), (1e-6, "µ"), (1e-9, "n"), (1e-12, "p"))
 
 
@@ -45,17 +46,20 @@ def _registry() -> Any:
 def _factor(written: str, unit: str) -> float | None:
     if written == unit:
         return 1.0
+    if (match := _UNIT.fullmatch(written)) is None:
+        return None
     import pint
 
     try:
-        return float(_registry().Quantity(1.0, written).to(unit).magnitude)
-    except pint.PintError:
+        quantity = _registry().Quantity(1.0, match[1] + ("^2" if match[2] else ""))
+        return float(quantity.to(unit).magnitude)
+    except (pint.PintError, ValueError):  # pint takes "nan" for a number.
         return None
 
 
 def parse(value: object, unit: str, example: str) -> float:
     """The number of `unit` in a text such as "20 ms"."""
-    text = str(value)
+    text = str(value).replace("−", "-")
     match = _VALUE.fullmatch(text) if len(text) < 100 else None
     if match is None:
         raise ValueError(f"{text[:100]!r} is not a number with a unit, such as {example!r}")
@@ -64,7 +68,7 @@ def parse(value: object, unit: str, example: str) -> float:
         raise ValueError(f"{text} has no unit. Write it like {example!r}")
     if written.startswith(","):
         raise ValueError(f"{text!r} has a comma. Write decimals with a point, and no separators")
-    factor = _factor(written, unit) if _UNIT.fullmatch(written) else None
+    factor = _factor(written, unit)
     if factor is None:
         raise ValueError(f"{written!r} is not a unit that fits here. Write it like {example!r}")
     # Twelve digits make "8 um" and "0.008 mm" the same float.
@@ -103,9 +107,12 @@ class Unit:
 
 
 def _share(value: object) -> object:
-    if isinstance(value, str) and value.rstrip().endswith("%"):
-        return float(value.rstrip()[:-1]) / 100
-    return value
+    if not isinstance(value, str | bool):
+        return value
+    match = _VALUE.fullmatch(str(value)) if len(str(value)) < 100 else None
+    if match is None or match[2] not in ("", "%"):
+        raise ValueError(f"{value!r:.60} is not a share, such as 0.49 or 49 %")
+    return float(f"{float(match[1]) / 100:.12g}") if match[2] else float(match[1])
 
 
 Offset = Annotated[float, Unit("m", "2.5 mm")]

@@ -66,11 +66,20 @@ def to_grey(pixels: Array, name: str) -> Levels:
     return grey
 
 
+def check_depth(grey: Levels, name: str) -> None:
+    """Refuse 16-bit images that hold only 8 to 12 bits, which would be shown nearly black."""
+    if grey.max() <= 16:
+        raise InputError(
+            f"{name}: the 16-bit images reach no more than 1/16 of their range. "
+            "Save them with 8 bits, or scaled to 65535"
+        )
+
+
 def from_colour(pixels: Levels) -> Levels:
     """Luma by ITU-R BT.601 along a last axis of RGB or RGBA. What is transparent is dark."""
-    luma = pixels[..., :3] @ np.array([0.299, 0.587, 0.114], np.float32)
+    luma: Array = pixels[..., :3] @ np.array([0.299, 0.587, 0.114], np.float32)
     if pixels.shape[-1] == 4:
-        luma *= pixels[..., 3] / np.float32(255)
+        luma = luma * pixels[..., 3] / 255
     return np.asarray(np.rint(luma), np.uint8)
 
 

@@ -76,10 +76,22 @@ def read_pair(images: Path) -> tuple[Array, Array]:
     pixels = read_idx(images)
     if pixels.ndim != 3 or "images" not in images.name:
         raise InputError(f"{images}: name the images' file, such as t10k-images-idx3-ubyte")
+    return pixels, read_idx(_labels_file(images))
+
+
+def other_labels(images: Path) -> list[Array]:
+    """The labels of the same set's other split, if it is there."""
+    others = (file for file in image_files(images.parent) if split_of(file) != split_of(images))
+    files = (_labels_file(file) for file in others if _family(file) == _family(images))
+    return [read_idx(file) for file in files if file.exists()]
+
+
+def _labels_file(images: Path) -> Path:
     name = "labels".join(images.name.rsplit("images", 1)).replace("idx3", "idx1")
     plain = images.with_name(name.removesuffix(".gz"))
-    return pixels, read_idx(plain if plain.exists() else plain.with_name(f"{plain.name}.gz"))
+    packed = plain.with_name(f"{plain.name}.gz")
+    return packed if packed.exists() and not plain.exists() else plain
 
 
 def _family(path: Path) -> str:
-    return re.sub(r"[-._]|\.gz$", "", _SPLIT.sub("", path.name.lower().removesuffix(".gz")))
+    return re.sub(r"[-._]", "", _SPLIT.sub("", path.name.lower().removesuffix(".gz")))

@@ -8,7 +8,7 @@ import numpy as np
 from labctl.arrays import Array, Levels
 from labctl.datasets import idx, image_folder, npz_set
 from labctl.datasets.catalogue import SAMPLES, SETS
-from labctl.datasets.dataset import MAX_BYTES, Dataset, from_colour, resize, to_grey
+from labctl.datasets.dataset import MAX_BYTES, Dataset, check_depth, from_colour, resize, to_grey
 from labctl.datasets.named import read_named
 from labctl.datasets.spec import DatasetSpec
 from labctl.errors import InputError
@@ -85,10 +85,13 @@ def _load_path(spec: DatasetSpec, path: Path) -> Dataset:
             raise InputError(
                 f"{path}: holds training images. Add `split: train`, or name its folder"
             )
-        images, values = idx.read_pair(idx.find_images(path, spec.split))
-        labels, classes = npz_set.number_classes(npz_set.label_values(values, path), path)
+        file = idx.find_images(path, spec.split)
+        images, values = idx.read_pair(file)
+        values = npz_set.label_values(values, path)
+        others = [npz_set.label_values(other, path) for other in idx.other_labels(file)]
+        labels, classes = npz_set.number_classes(values, others, path)
         return _from_arrays(spec, images, labels, classes, source)
-    files, numbers, classes = image_folder.list_images(image_folder.split_folder(path, spec.split))
+    files, numbers, classes = image_folder.list_images(path, spec.split)
     indices, labels = _select(spec, np.array(numbers), classes, source)
     images = image_folder.read_images([files[index] for index in indices], spec.size)
     return Dataset(images, labels, spec.classes or classes, indices, source)
@@ -108,6 +111,8 @@ def _from_arrays(
         raise InputError(f"{source}: {len(images):,} images, but {len(labels):,} labels")
     indices, labels = _select(spec, labels, classes, source)
     grey: Levels = to_grey(images, source)[indices]
+    if images.dtype == np.uint16:
+        check_depth(grey, source)
     if colour:
         grey = from_colour(grey)
     if spec.size and spec.size != grey.shape[1:]:

@@ -1,5 +1,6 @@
 """Images and labels in a .npz archive, under the names that people commonly give them."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +35,11 @@ def read_split(path: Path, split: Split) -> tuple[Array, Array, tuple[str, ...]]
     arrays = read_npz(path, {images, labels, "classes"} & set(names), MAX_BYTES)
     values = label_values(arrays[labels], path)
     if "classes" not in arrays:
-        return arrays[images], *number_classes(values, path)
+        others = []
+        with suppress(InputError):
+            other = find_keys(path, "train" if split == "test" else "test")[1]
+            others.append(label_values(read_npz(path, [other], MAX_BYTES)[other], path))
+        return arrays[images], *number_classes(values, others, path)
     classes = tuple(arrays["classes"].ravel()[: MAX_CLASSES + 1].astype(str).tolist())
     if not len(set(classes)) == len(classes) <= MAX_CLASSES:
         raise InputError(f"{path}: `classes` must hold up to {MAX_CLASSES} different names")
@@ -66,9 +71,9 @@ def label_values(labels: Array, path: Path) -> Array:
     )
 
 
-def number_classes(values: Array, path: Path) -> tuple[Array, tuple[str, ...]]:
-    """Labels as indices, and the classes that they name."""
-    classes, labels = np.unique(values, return_inverse=True)
+def number_classes(values: Array, others: list[Array], path: Path) -> tuple[Array, tuple[str, ...]]:
+    """Labels as indices, and the classes. The `others` splits count, so all number them alike."""
+    classes, labels = np.unique(np.concatenate([values, *others]), return_inverse=True)
     if len(classes) > MAX_CLASSES:
         raise InputError(f"{path}: more than {MAX_CLASSES} different labels")
-    return labels.astype(np.int64), tuple(map(str, classes.tolist()))
+    return labels[: len(values)].astype(np.int64), tuple(map(str, classes.tolist()))

@@ -18,9 +18,10 @@ def read_image(path: Path, max_pixels: int = MAX_PIXELS) -> Array:
     """Rows × columns for plain grey, of any depth. Otherwise rows × columns × RGBA, in 8 bits."""
     from PIL import Image, ImageOps
 
-    with reading(path, "an image"), warnings.catch_warnings():
+    # Given a name, Pillow maps the file into memory, and then scrambles a rotated TIFF.
+    with reading(path, "an image"), path.open("rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-        with Image.open(path, formats=_FORMATS) as image:
+        with Image.open(file, formats=_FORMATS) as image:
             if image.width * image.height > max_pixels:
                 raise InputError(
                     f"{path}: {image.height} × {image.width} is over the limit of "

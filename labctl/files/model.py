@@ -1,5 +1,6 @@
 """The base of every model that is read from an operator's file."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,12 +20,21 @@ class Model(BaseModel):
     )
 
 
+class Typed(str):
+    """Text from outside the file, such as an option. As a path, it starts at its own folder."""
+
+    folder: Path
+
+
 def beside_file(value: Any, info: ValidationInfo) -> Path:
     if not isinstance(value, str | int | float | Path) or not str(value).strip():
         raise ValueError("must be a path")
     folder = (info.context or {}).get("folder", Path.cwd())
+    if isinstance(value, Typed):
+        folder = value.folder
     path = value if isinstance(value, Path) else Path(str(value).replace("\\", "/"))
-    return Path(folder / path.expanduser()).resolve()
+    # Path.expanduser raises for a name such as "~old", where this leaves it alone.
+    return Path(folder / os.path.expanduser(path)).resolve()  # noqa: PTH111
 
 
 FilePath = Annotated[Path, BeforeValidator(beside_file)]

@@ -65,7 +65,11 @@ def _read_array(path: Path, file: IO[bytes], limit: int) -> Array:
         )
     check_size(path, shape, dtype.itemsize, limit)
     file.seek(0)
-    return npy.read_array(file, allow_pickle=False)
+    array = npy.read_array(file, allow_pickle=False)
+    # An archive compares its checksum only once a member is read to the end.
+    if file.read(1):
+        raise InputError(f"{path}: damaged, as an array is longer than its header says")
+    return array
 
 
 def npz_bytes(arrays: Mapping[str, Array], *, compress: bool = False) -> bytes:

@@ -16,7 +16,10 @@ MAX_LINE = MIB
 MAX_LINES = 100_000
 
 _QUOTED = re.compile(r'"[^"]*"')
-_SKIPPED = re.compile(r'\s*$|"?sep=."?\s*$|#(?![,;\t])')
+_SKIPPED = re.compile(r'\s*$|"?sep=."?\s*$|```')
+# Spreadsheets write a failed formula as #N/A or #DIV/0!, and a narrow column as ####.
+_COMMENT = re.compile(r"#+ |#$")
+_VALUE = re.compile(r"(?!\d{4}-\d\d)[-+−]?[.,]?\d|#|(?i:nan|-?inf)$")
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}(?![\deE])")
 
@@ -59,11 +62,14 @@ class Numbers:
         if mark is None or self._marks.get(mark, True) is None:
             return cell.replace(",", ".", 1) if mark == "," else cell
         # Only locales that write decimal commas separate cells with semicolons.
-        native = mark == "." or self._table.delimiter == ";"
+        native = (mark == ",") == (self._table.delimiter == ";")
         doubt = self._table.error(
-            line, f"is the comma in {cell!r} a decimal mark? Save without thousands separators"
+            line,
+            f"{cell!r} may have a decimal mark or a thousands separator. Save without "
+            "thousands separators, or with four decimals",
         )
-        self._marks[mark] = doubt if _MAYBE_THOUSANDS.match(cell) and not native else None
+        doubtful = _MAYBE_THOUSANDS.match(cell) and not native
+        self._marks[mark] = self._marks.get(mark, doubt) if doubtful else None
         if len(self._marks) > 1:
             raise self._table.error(
                 line,
@@ -72,8 +78,12 @@ class Numbers:
             )
         return cell.replace(",", ".", 1)
 
+    def respell_row(self, line: int, cells: list[str]) -> list[str]:
+        settled = self._marks == {".": None} and not re.search("[,−]", "".join(cells))
+        return cells if settled else [self.respell(line, cell) for cell in cells]
+
     def finish(self) -> None:
-        if doubt := self._marks.get(","):
+        for doubt in filter(None, self._marks.values()):
             raise doubt
 
 
@@ -98,8 +108,9 @@ def read_table(path: Path, limit: int = MIB) -> Table:
 
 def _delimiter(lines: list[str]) -> str:
     """The separator that most rows have. Commas come last, as they may be decimal marks."""
-    rows = [_QUOTED.sub("", line).strip(" \n") for line in lines if line != "\n"][:50]
-    return next((d for d in "\t;," if 2 * sum(d in row for row in rows) >= len(rows)), " ")
+    rows = [_QUOTED.sub("", line).strip(" \n") for line in lines if line[0] not in "\n#"][:50]
+    common = (mark for mark in "\t;," if 2 * sum(mark in row for row in rows) >= len(rows))
+    return next(common, " ")
 
 
 def read_matrix(path: Path, limit: int, max_side: int) -> Array:
@@ -110,10 +121,13 @@ def read_matrix(path: Path, limit: int, max_side: int) -> Array:
     margin, named = 0, False
     heading: list[str] = []
     for line, cells in table.rows():
+        if _COMMENT.match(cells[0]):
+            continue
         if not rows and _is_heading(cells):
             heading = cells
             continue
         if not rows:
+            first_line = line
             named = len(heading) == len(cells)
             # Columns on the left are empty, or hold row names under an empty corner.
             margin = next(index for index, cell in enumerate(heading if named else cells) if cell)
@@ -124,7 +138,7 @@ def read_matrix(path: Path, limit: int, max_side: int) -> Array:
                 line, f"{len(cells) - margin} values, but the rows above have {len(rows[0])}"
             )
         if not named and any(cells[:margin]):
-            raise table.error(line, "has a value in a column that is empty above")
+            raise table.error(first_line, "column 1 is empty, where a number belongs")
         rows.append(_values(table, numbers, line, cells, margin))
     numbers.finish()
     if not rows:
@@ -140,7 +154,7 @@ def read_matrix(path: Path, limit: int, max_side: int) -> Array:
 
 
 def _values(table: Table, numbers: Numbers, line: int, cells: list[str], margin: int) -> Array:
-    texts = [numbers.respell(line, cell) for cell in cells[margin:]]
+    texts = numbers.respell_row(line, cells[margin:])
     try:
         return np.array(texts, float)
     except ValueError:
@@ -161,7 +175,7 @@ def _is_heading(cells: list[str]) -> bool:
     """Words only, or column numbers beside an empty corner."""
     if not cells[0] and all(cell.isascii() and cell.isdigit() for cell in cells[1:]):
         return _counts_up(np.array(cells[1:], float))
-    return not any(re.match(r"[-+−]?[.,]?\d+(?![\d-]*-\d\d)|(?i:nan|-?inf)$", c) for c in cells)
+    return not any(map(_VALUE.match, cells))
 
 
 def _counts_up(values: Array) -> bool:

@@ -4,12 +4,15 @@ Only what looks like a JSON number, `true`, `false` or `null` stops being text, 
 `no`, `010` and `2024-01-01` stay as they were typed.
 """
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError, events
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.reader import ReaderError
 
 from labctl.errors import InputError
 
@@ -20,7 +23,7 @@ MAX_VALUES = 200_000
 Location = tuple[str | int, ...]
 
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,30}")
-_DECIMAL = re.compile(r"[-+]?((0|[1-9]\d{0,30})(\.\d*)?|\.\d+)([eE][-+]?\d{1,2})?")
+_DECIMAL = re.compile(r"[-+]?((0|[1-9]\d{0,30})(\.\d*)?|\.\d+)([eE][-+]?\d{1,3})?")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]")
 _WINDOWS_PATH = "Put Windows paths in 'single quotes' or none, or write them with /"
@@ -41,7 +44,7 @@ def scalar(text: str) -> Any:
         return _WORDS[text.lower()]
     if _INTEGER.fullmatch(text):
         return int(text)
-    if _DECIMAL.fullmatch(text):
+    if _DECIMAL.fullmatch(text) and math.isfinite(float(text)):
         number = _Decimal(text)
         number.text = text
         return number
@@ -101,16 +104,18 @@ class _Builder:
 
     def mapping(self, at: Location) -> dict[str, Any]:
         result: dict[str, Any] = {}
+        merges = False
         while not isinstance(event := next(self.stream), events.MappingEndEvent):
             if not isinstance(event, events.ScalarEvent):
                 raise self.refuse(event, "a key must be a plain name")
             key = event.value
+            merges |= key == "<<" and not event.style
             if key in result:
                 first = self.lines[(*at, key)]
                 raise self.refuse(event, f"the key {key!r} is repeated (first on line {first})")
             self.lines[(*at, key)] = event.start_mark.line + 1
             result[key] = self.value(next(self.stream), (*at, key))
-        merged = result.pop("<<", [])
+        merged = result.pop("<<") if merges else []
         for source in merged if isinstance(merged, list) else [merged]:
             if not isinstance(source, dict):
                 raise self.refuse(event, "<< takes a mapping, or a list of mappings")
@@ -122,23 +127,46 @@ def parse(content: bytes, name: str) -> tuple[Any, dict[Location, int]]:
     """The data in a YAML file, and the line of each location in it."""
     if len(content) > MAX_BYTES:
         raise InputError(f"{name}: larger than {MAX_BYTES // 1024} KiB, the limit for YAML files")
-    stream = iter(YAML(typ="safe", pure=True).parse(content))
+    stream = _events(content, name)
     builder = _Builder(name, stream)
-    documents = []
+    data, lines = None, {}
+    for event in stream:
+        if isinstance(event, events.NodeEvent):
+            builder.lines = {}
+            if (document := builder.value(event, ())) is None:
+                continue
+            if data is not None:
+                raise builder.refuse(event, "a second document starts here. Remove the ---")
+            data, lines = document, builder.lines
+    return data, lines
+
+
+def _events(content: bytes, name: str) -> Iterator[Any]:
+    line = 1
     try:
-        for event in stream:
-            if isinstance(event, events.NodeEvent):
-                documents.append(builder.value(event, ()))
-                if None not in documents[-2:] and len(documents) > 1:
-                    raise builder.refuse(event, "a second document starts here. Remove the ---")
+        for event in YAML(typ="safe", pure=True).parse(content):
+            line = event.end_mark.line + 1
+            yield event
+    except ReaderError as error:
+        raise InputError(_character_error(name, content, error)) from None
     except YAMLError as error:
         raise InputError(_syntax_error(name, error)) from None
-    return next((d for d in documents if d is not None), None), builder.lines
+    except (AssertionError, OverflowError, ValueError):
+        # The parser has no error of its own for these.
+        raise InputError(
+            f"{name}, near line {line}: an unknown %YAML version or escape. {_WINDOWS_PATH}"
+        ) from None
+
+
+def _character_error(name: str, content: bytes, error: Any) -> str:
+    if error.encoding != "unicode":
+        line = content[: error.position].count(b"\n") + 1
+        return f"{name}, line {line}: not UTF-8 text. Save the file as UTF-8"
+    line = content.decode(errors="replace")[: error.position].count("\n") + 1
+    return f"{name}, line {line}: holds the invisible character U+{error.character:04X}. Remove it"
 
 
 def _syntax_error(name: str, error: Any) -> str:
-    if not hasattr(error, "problem_mark"):
-        return f"{name}: not UTF-8 text (at byte {error.position}). Save the file as UTF-8"
     problem = str(error.problem)
     if "escape" in problem:
         problem += f". {_WINDOWS_PATH}"

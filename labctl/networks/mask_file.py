@@ -12,6 +12,7 @@ from labctl.errors import InputError
 from labctl.files.binary import MIB, reading, show_shape, write_whole
 from labctl.files.document import Document
 from labctl.files.npz import array_names, npz_bytes, read_npz
+from labctl.files.versions import check_version
 from labctl.networks.masks import MaskInfo, Masks
 
 FORMAT_VERSION = 1
@@ -23,7 +24,11 @@ _MAX_INFO_BYTES = 8 * MIB
 def save_masks(masks: Masks, path: Path | str) -> None:
     """Write the file whole or not at all. Equal masks give equal bytes."""
     check_masks(masks, f"{path} was not written")
-    write_whole(Path(path), npz_bytes(_arrays(masks)))
+    write_whole(Path(path), mask_bytes(masks))
+
+
+def mask_bytes(masks: Masks) -> bytes:
+    return npz_bytes(_arrays(masks))
 
 
 def digest(masks: Masks) -> str:
@@ -46,9 +51,11 @@ def load_masks(path: Path | str) -> Masks:
         fields = json.loads(read_npz(path, ["info"], _MAX_INFO_BYTES)["info"].item())
     info = Document(str(path), path.parent).validate(MaskInfo, fields)
     planes: dict[str, dict[str, Array]] = {"phase": {}, "amplitude": {}}
-    wanted = [name for name in names if name.partition("/")[0] in planes]
+    wanted = [name for name in names if name not in ("format_version", "info")]
     for name, array in read_npz(path, wanted, MAX_BYTES).items():
         kind, _, role = name.partition("/")
+        if kind not in planes:
+            raise InputError(f"{path}: holds {name!r}, which is not part of a mask file")
         planes[kind][unquote(role)] = array
     check_masks(Masks(info, planes["phase"], planes["amplitude"]), str(path))
     phases, amplitudes = (
@@ -70,6 +77,8 @@ def check_masks(masks: Masks, name: str) -> None:
         check_plane(array, what)
         if role not in masks.info.pitch:
             raise InputError(f"{what} has no pitch")
+    for role in masks.info.pitch.keys() - {role for role, _ in planes}:
+        raise InputError(f"{name}: there is a pitch for {role!r}, but no mask")
     for role, array in masks.amplitudes.items():
         if array.min() < 0 or array.max() > 1:
             raise InputError(f"{name}: the amplitudes for {role!r} must lie between 0 and 1")
@@ -97,13 +106,7 @@ def _check_version(path: Path, names: list[str]) -> None:
     if "format_version" not in names:
         raise InputError(f"{path}: not a labctl mask file, as it has no `format_version`")
     version = read_npz(path, ["format_version"], MIB)["format_version"]
-    if version.shape or version.dtype.kind not in "iu" or version < 1:
-        raise InputError(f"{path}: damaged, as its `format_version` is not a version number")
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{path}: written by a newer labctl (format {version}; this one reads up to "
-            f"{FORMAT_VERSION}). Update labctl"
-        )
+    check_version(path, version.tolist(), FORMAT_VERSION)
 
 
 def _arrays(masks: Masks) -> dict[str, Array]:

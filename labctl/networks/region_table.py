@@ -11,7 +11,7 @@ from labctl.registry import suggest
 
 _LENGTHS = ("x", "y", "width", "height")
 _ALIASES = {"class": "label", "name": "label", "w": "width", "size": "width", "h": "height"}
-_IGNORED = ("", "#", "index", "note", "notes", "comment", "comments")
+_IGNORED = ("", "#", "index", "note", "notes", "comment", "comments", "remarks", "description")
 _SIGNS = {"+": 1, "1": 1, "+1": 1, "1.0": 1, "-": -1, "-1": -1, "-1.0": -1}
 _HEADING = re.compile(r"([^\s_/(\[]*)[\s_/(\[]*(?:in )?(.*?)[)\]]?", re.DOTALL)
 
