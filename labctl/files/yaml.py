@@ -172,6 +172,11 @@ def _syntax_error(name: str, error: Any) -> str:
         problem += f". {_WINDOWS_PATH}"
     elif "'\\t'" in problem:
         problem = "a tab. YAML needs spaces"
+    elif "mapping values" in problem or "expected ':'" in problem:
+        problem += (
+            ". Here and just above, check the indentation and that an ordinary space follows "
+            "each key's colon, and quote any text that holds a colon"
+        )
     elif error.context_mark is not None:
         problem += f" ({error.context} on line {error.context_mark.line + 1})"
     return f"{name}, line {error.problem_mark.line + 1}: {problem}"

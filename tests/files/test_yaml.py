@@ -103,6 +103,8 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
 TOWER = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(40))
 REFUSED = {
     r"line 3: the key 'a' is repeated \(first on line 1\)": "a: 1\nb: 2\na: 3",
+    "line 2: .*ordinary space follows": "a:\u00a01\nb: 2",
+    "line 3: .*ordinary space follows": "a: 1\nb:2\nc: 3",
     "line 2: a tab": "a:\n\tb: 1",
     "line 1: a backslash": r'file: "masks\new.npz"',
     "line 1: .*Windows paths": r'file: "C:\Users\me"',
