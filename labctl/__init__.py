@@ -1,1 +1,50 @@
 """Runs optical neural network benches."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from labctl.api import check, open_bench, resume, run
+    from labctl.bench.config import load_bench
+    from labctl.errors import DeviceError, InputError, LabctlError, LimitError, MeasurementError
+    from labctl.networks.making import train
+    from labctl.networks.mask_file import load_masks, save_masks
+    from labctl.store.run import find_runs, open_run
+    from labctl.workspace import init
+
+# Imported on first use, so that helper processes and `labctl --help` start quickly.
+_HOMES = {
+    "labctl.api": ("check", "open_bench", "resume", "run"),
+    "labctl.bench.config": ("load_bench",),
+    "labctl.errors": ("DeviceError", "InputError", "LabctlError", "LimitError", "MeasurementError"),
+    "labctl.networks.making": ("train",),
+    "labctl.networks.mask_file": ("load_masks", "save_masks"),
+    "labctl.store.run": ("find_runs", "open_run"),
+    "labctl.workspace": ("init",),
+}
+
+__all__ = [
+    "DeviceError",
+    "InputError",
+    "LabctlError",
+    "LimitError",
+    "MeasurementError",
+    "check",
+    "find_runs",
+    "init",
+    "load_bench",
+    "load_masks",
+    "open_bench",
+    "open_run",
+    "resume",
+    "run",
+    "save_masks",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(module), name)
+    raise AttributeError(f"module 'labctl' has no attribute {name!r}")

@@ -29,6 +29,12 @@ class DeviceError(LabctlError):
         self.transient = transient
 
 
+class StorageError(LabctlError):
+    """A run could not be written. What was stored before is whole."""
+
+    exit_code = 3
+
+
 class MeasurementError(LabctlError):
     """The devices answered, but a check or calibration missed its limit."""
 

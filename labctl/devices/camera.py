@@ -101,12 +101,7 @@ class Camera(Device):
         super().__init__(role, config, surroundings)
         self.exposure: float | None = None
         self.binning: int = config.binning
-        self.roi = self.whole_sensor(self.binning)
-
-    def whole_sensor(self, binning: int) -> Roi:
-        """As much of the sensor as whole bins cover."""
-        width, height = self.config.pixels
-        return Roi(0, 0, width - width % binning, height - height % binning)
+        self.roi = whole_sensor(config, self.binning)
 
     def configure(
         self, exposure: float, roi: Roi | None = None, binning: int | None = None
@@ -114,16 +109,9 @@ class Camera(Device):
         """Set up later frames. `exposure` afterwards holds the value that the camera took."""
         config = self.config
         binning = binning or config.binning
-        full_scale(config, self.surroundings.wavelength, binning)
-        roi = roi or self.whole_sensor(binning)
+        roi = roi or whole_sensor(config, binning)
         check_exposure(config, exposure)
-        inside = (
-            roi.left + roi.width <= config.pixels[0] and roi.top + roi.height <= config.pixels[1]
-        )
-        if not inside or min(roi.left, roi.top) < 0 or min(roi.width, roi.height) < 1:
-            raise InputError(f"{self.role}: {roi} does not lie on a sensor of {config.pixels}")
-        if any(value % binning for value in (roi.left, roi.top, roi.width, roi.height)):
-            raise InputError(f"{self.role}: {roi} is not made of whole bins of {binning} pixels")
+        check_roi(config, self.surroundings.wavelength, roi, binning)
         self._begin()
         self.exposure = self._configure(exposure, roi)
         self.roi, self.binning = roi, binning
@@ -164,3 +152,18 @@ def check_exposure(config: CameraConfig, exposure: float) -> None:
             f"the camera exposes for {show(config.min_exposure, 's')} to "
             f"{show(config.max_exposure, 's')}, not {show(exposure, 's')}"
         )
+
+
+def whole_sensor(config: CameraConfig, binning: int) -> Roi:
+    """As much of the sensor as whole bins cover."""
+    width, height = config.pixels
+    return Roi(0, 0, width - width % binning, height - height % binning)
+
+
+def check_roi(config: CameraConfig, wavelength: float, roi: Roi, binning: int) -> None:
+    full_scale(config, wavelength, binning)
+    inside = roi.left + roi.width <= config.pixels[0] and roi.top + roi.height <= config.pixels[1]
+    if not inside or min(roi.left, roi.top) < 0 or min(roi.width, roi.height) < 1:
+        raise InputError(f"{roi} does not lie on a sensor of {config.pixels}")
+    if any(value % binning for value in (roi.left, roi.top, roi.width, roi.height)):
+        raise InputError(f"{roi} is not made of whole bins of {binning} pixels")

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from labctl.devices import Camera, Roi
+from labctl.devices.camera import whole_sensor
 from labctl.errors import InputError
 from labctl.testing.expect import refuses, require
 
@@ -15,7 +16,7 @@ def check_camera(device: Camera) -> None:
     require({"model", "serial"} <= device.identity.keys(), "its identity lacks model or serial")
     config, size = device.config, device.config.binning
     short, long = np.clip([0.002, 0.008], config.min_exposure, config.max_exposure).tolist()
-    whole = device.whole_sensor(size)
+    whole = whole_sensor(device.config, size)
     corner = Roi(whole.width - size, whole.height - size, size, size)
     # Odd numbers of bins, which few sensors can read as they are.
     odd = Roi(size, 3 * size, 7 * size, 5 * size)

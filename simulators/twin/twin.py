@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Literal
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from labctl.arrays import Array, Counts, Levels
 from labctl.bench.config import MAIN_SETUP, Bench
@@ -58,6 +59,7 @@ class Twin:
         self.methods: Counter[str] = Counter()
         """How many exposures each method has rendered."""
         self._lock = threading.RLock()
+        self._libraries = ThreadpoolController()
         self.mark(0, -1, 0)
         self.arrange(MAIN_SETUP)
 
@@ -106,7 +108,11 @@ class Twin:
         return float(watts * (1 + _METER_NOISE * gain) + _METER_FLOOR * floor)
 
     def expose(self, start: float, end: float, roi: Roi, binning: int = 1) -> Counts:
-        start, end = start - self.origin, end - self.origin
+        # These products are small. On a busy computer more threads make them ten times slower.
+        with self._libraries.limit(limits=1, user_api="blas"):
+            return self._expose(start - self.origin, end - self.origin, roi, binning)
+
+    def _expose(self, start: float, end: float, roi: Roi, binning: int) -> Counts:
         with self._lock:
             grid = self.sensor.grid(roi, self.optics.camera_pitch())
             fluence = self.fluence(start, end, grid)

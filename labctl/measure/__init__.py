@@ -1,0 +1,1 @@
+"""Taking frames that can be trusted, for steps and calibration routines alike."""

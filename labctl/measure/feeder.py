@@ -1,0 +1,121 @@
+"""Puts images up on the input panel: a DMD in batches, or an amplitude SLM one by one."""
+
+import numpy as np
+
+from labctl.alignment.alignment import Alignment
+from labctl.alignment.grey import amplitude_levels
+from labctl.alignment.panels import place
+from labctl.arrays import Array, Levels
+from labctl.bench.rig import Rig
+from labctl.devices import DMD, DMDConfig, Pattern, SLMConfig
+from labctl.devices.slm import PanelConfig
+from labctl.errors import InputError
+from labctl.files.binary import show_shape
+from labctl.networks.encoding import amplitudes, block_size, mirrors
+from labctl.networks.masks import InputEncoding
+from labctl.optics.geometry import transform
+from labctl.safety.limits import power_limit
+
+_ESTIMATE_FROM = 48
+
+
+def image_pattern(alignment: Alignment, encoding: InputEncoding, image: Array) -> Pattern:
+    """An image as mirrors, upright and centred on the optical axis."""
+    config = alignment.bench.device(encoding.role, DMDConfig)
+    placement = alignment.placement(encoding.role)
+    block = mirrors(image, encoding, block_size(encoding, config.pitch))
+    block = block[:: int(np.sign(placement[1, 1])), :: int(np.sign(placement[0, 0]))]
+    x, y = transform(placement, 0.0, 0.0)
+    top, left = (
+        int(np.floor(v - side / 2 + 1)) for v, side in zip((y, x), block.shape, strict=True)
+    )
+    return Pattern(block, top, left)
+
+
+def check_images(alignment: Alignment, encoding: InputEncoding, images: Array) -> None:
+    if images.shape[1:] != encoding.shape:
+        raise InputError(
+            f"the images are {show_shape(images.shape[1:])} and the masks take "
+            f"{show_shape(encoding.shape)}. Give the data set a `size` to resize them"
+        )
+    config = alignment.bench.device(encoding.role, PanelConfig)
+    if isinstance(config, SLMConfig) and config.mode != "amplitude":
+        raise InputError(f"{encoding.role!r} must be in amplitude `mode` to show images")
+    if not isinstance(config, SLMConfig | DMDConfig):
+        raise InputError(f"{encoding.role!r} is neither a DMD nor an SLM, so it cannot show images")
+    block = block_size(encoding, config.pitch)
+    if any(side * block > room for side, room in zip(encoding.shape, config.shape, strict=True)):
+        raise InputError(f"the images do not fit on {encoding.role!r} at the masks' input `pitch`")
+
+
+def by_ink(images: Array, encoding: InputEncoding) -> Array:
+    """The order of images from the darkest to the one that passes the most light."""
+    ink = [
+        amplitudes(images[n : n + 4096], encoding, 255).sum((1, 2))
+        for n in range(0, len(images), 4096)
+    ]
+    return np.concatenate(ink).argsort(kind="stable")
+
+
+def images_power_limit(
+    alignment: Alignment, setup: str, encoding: InputEncoding, images: Array
+) -> float:
+    """The most power at which all of these images are within the bench's limits."""
+    bench = alignment.bench
+    if not isinstance(bench.devices[encoding.role], DMDConfig):
+        return power_limit(bench, setup, {})
+    brightest = (
+        image_pattern(alignment, encoding, images[n]) for n in by_ink(images, encoding)[-8:]
+    )
+    return min(power_limit(bench, setup, {encoding.role: pattern}) for pattern in brightest)
+
+
+def feeding_seconds(alignment: Alignment, encoding: InputEncoding, images: Array) -> float:
+    """The time that it takes to put all these images up, one after the other."""
+    bench = alignment.bench
+    config, driver = bench.devices[encoding.role], bench.driver(encoding.role)
+    if isinstance(config, SLMConfig):
+        return len(images) * (alignment.settle(encoding.role) + 0.5 / config.refresh)
+    assert issubclass(driver, DMD)
+    sample = [image_pattern(alignment, encoding, image) for image in images[:_ESTIMATE_FROM]]
+    loading, stepping = driver.seconds(config, sample)
+    return len(images) * (loading / len(sample) + stepping)
+
+
+class Feeder:
+    def __init__(self, rig: Rig, encoding: InputEncoding, images: Array) -> None:
+        self.rig, self.encoding, self.images = rig, encoding, images
+        self._loaded = range(0)
+        self._batch: list[Pattern] | None = None
+
+    def show(self, index: int) -> None:
+        """Returns once the image has settled."""
+        rig, role = self.rig, self.encoding.role
+        if isinstance(rig.bench.devices[role], SLMConfig):
+            shown = rig.slm(role).show(self._levels(index), settle=False)
+            rig.clock.sleep(shown + rig.alignment.settle(role) - rig.clock.now())
+            return
+        dmd = rig.dmd(role)
+        if index not in self._loaded or dmd.batch is not self._batch:
+            self._loaded = range(index, min(index + dmd.capacity, len(self.images)))
+            with rig.dark():
+                dmd.load(
+                    [
+                        image_pattern(rig.alignment, self.encoding, self.images[n])
+                        for n in self._loaded
+                    ]
+                )
+            self._batch = dmd.batch
+        dmd.show(index - self._loaded.start)
+
+    def _levels(self, index: int) -> Levels:
+        alignment, masks, encoding = self.rig.alignment, self.rig.masks, self.encoding
+        role = encoding.role
+        block = block_size(encoding, alignment.bench.device(role, SLMConfig).pitch)
+        shown = amplitudes(self.images[index], encoding, block)
+        panel = place(alignment, role, shown, encoding.pitch, is_phase=False)
+        if masks is not None and role in masks.amplitudes:
+            panel *= place(
+                alignment, role, masks.amplitudes[role], masks.info.pitch[role], is_phase=False
+            )
+        return amplitude_levels(alignment, role, panel)

@@ -1,0 +1,66 @@
+"""Reads the power in each region from a frame, and says when that cannot be trusted."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from labctl.alignment.regions import Patch, region_powers
+from labctl.arrays import Array, Counts
+from labctl.devices import Frame
+from labctl.errors import MeasurementError
+from labctl.store.layout import Point
+
+_LEAST_SIGNAL = 8.0
+"""Standard deviations of dark noise that the brightest region must stand above its background."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    regions: list[Patch]
+    background: Frame
+    """Taken with the beam blocked."""
+
+    @cached_property
+    def _dark_powers(self) -> Array:
+        return region_powers(self.background.pixels, self.regions)
+
+    @cached_property
+    def _dark_noise(self) -> Array:
+        steps = np.abs(np.diff(self.background.pixels.astype(np.float32), axis=1))
+        # Steps between neighbours have the noise of a difference of two frames.
+        spread = max(1.48 * float(np.median(steps)), 0.5)
+        return spread * np.sqrt([(patch.weights**2).sum() for patch in self.regions])
+
+    def check_background(self) -> None:
+        level = max(float(np.median(self.background.pixels[p.window])) for p in self.regions)
+        if level > 0.5 * self.background.full_scale:
+            raise MeasurementError(
+                "with the beam blocked the camera is over half full. Shut out the room light, "
+                "and check that the shutter really blocks the beam"
+            )
+
+    def powers(self, pixels: Counts) -> Array:
+        return np.asarray(region_powers(pixels, self.regions) - self._dark_powers)
+
+    def fill(self, pixels: Counts) -> float:
+        """How much of its range the fullest pixel of the regions has used. 1 is saturated."""
+        fullest = 0.0
+        for patch in self.regions:
+            dark = self.background.pixels[patch.window].astype(np.float32)
+            room = self.background.full_scale - dark
+            # A pixel that is nearly full in the dark is a hot one, and says nothing of the light.
+            usable = (patch.weights > 0) & (room > 0.4 * self.background.full_scale)
+            used = (pixels[patch.window] - dark) / np.maximum(room, 1)
+            fullest = max(fullest, float(used.max(where=usable, initial=0)))
+        return fullest
+
+    def read(self, point: Point) -> Point:
+        """The point with its powers, flagged if it is `saturated` or `dark`."""
+        pixels = point.frame.pixels
+        powers, flags = self.powers(pixels), point.flags
+        if pixels.max() >= point.frame.full_scale and self.fill(pixels) >= 1:
+            flags += ("saturated",)
+        if (powers < _LEAST_SIGNAL * self._dark_noise).all():
+            flags += ("dark",)
+        return replace(point, powers=powers, flags=flags)

@@ -1,0 +1,63 @@
+"""One exposure, with its random maps, and the checks that every frame goes through."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from labctl.arrays import Counts
+from labctl.bench.rig import Rig
+from labctl.clock import sleep_until
+from labctl.devices import CameraConfig, Presentations, Roi
+from labctl.measure.random_phase import Cycle
+from labctl.store.layout import Point
+
+_LONG_EXPOSURE = 0.1
+"""From here on, a laser that drops out could leave a frame that is partly lit, so it is asked."""
+
+
+class Shooter:
+    """Takes frames with the camera as it is configured."""
+
+    def __init__(self, rig: Rig, cycle: Cycle | None = None) -> None:
+        self.rig, self.cycle = rig, cycle
+        self._last: Counts | None = None
+
+    def take(self, key: Sequence[int] = (0,)) -> Point:
+        """`key` seeds the maps. The flags say whether the frame is `stale` or had `few-maps`."""
+        rig, cycle, maps, flags = self.rig, self.cycle, None, []
+        if cycle is None:
+            frame = rig.camera.capture()
+        else:
+            slm = rig.slm(cycle.role)
+            slm.preload(cycle.maps(rig.alignment, key), cycle.cell)
+            sleep_until(rig.clock, slm.start_cycle(cycle.interval) + cycle.lead)
+            frame = rig.camera.capture()
+            shown = slm.stop_cycle()
+            if cycle.is_short(shown, frame.start, frame.end):
+                flags.append("few-maps")
+            during = shown.dwell(frame.start, frame.end) > 1e-9
+            maps = Presentations(shown.index[during], shown.time[during])
+        rig.verify(laser=frame.end - frame.start >= _LONG_EXPOSURE)
+        if self._is_repeat(frame.pixels, frame.full_scale):
+            flags.append("stale")
+        self._last = frame.pixels
+        return Point(frame, flags=tuple(flags), maps=maps)
+
+    def _is_repeat(self, pixels: Counts, full_scale: int) -> bool:
+        """Noise never repeats, unless it is clipped away at either end of the range."""
+        last = self._last
+        if last is None or not (
+            np.array_equal(last[0], pixels[0]) and np.array_equal(last, pixels)
+        ):
+            return False
+        live = pixels[(pixels > 0) & (pixels < full_scale)]
+        return bool(live.size >= 64 and np.ptp(live) > 1)
+
+
+def shot_seconds(camera: CameraConfig, roi: Roi, exposure: float, cycle: Cycle | None) -> float:
+    return exposure + roi.height * camera.row_time + (cycle.seconds() if cycle else 0.0)
+
+
+def frame_bytes(roi: Roi, binning: int) -> int:
+    """The disk space of one point, its row included."""
+    return 2 * roi.width * roi.height // binning**2 + 1024

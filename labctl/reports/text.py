@@ -1,0 +1,119 @@
+"""Runs and estimates as text for a terminal."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from labctl.engine.check import Estimate
+    from labctl.store.run import Run
+
+_WIDEST_CONFUSION = 16
+
+
+def duration(seconds: float) -> str:
+    if seconds < 99.5:
+        return f"{seconds:.2g} s" if seconds < 10 else f"{seconds:.0f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def table(rows: Sequence[Sequence[object]], *, right: bool = False) -> str:
+    cells = [[_printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    pad = str.rjust if right else str.ljust
+    return "\n".join("  ".join(map(pad, row, widths)).rstrip() for row in cells)
+
+
+def accuracy_text(result: dict[str, Any]) -> str:
+    low, high = result["interval"]
+    flagged = f", {result['flagged']} flagged and counted as wrong" if result["flagged"] else ""
+    return (
+        f"{result['accuracy']:.1%} ({result['correct']} of {result['count']}{flagged}; "
+        f"95% interval {low:.1%} to {high:.1%})"
+    )
+
+
+def condition_text(condition: dict[str, Any]) -> str:
+    return ", ".join(f"{name} = {_value(value)}" for name, value in condition.items())
+
+
+def run_text(run: "Run", wall_seconds: float) -> str:
+    level = {
+        "dry-run": "SIMULATED (dry run)",
+        "emulate": "SIMULATED (emulated)",
+        "real": "Measured",
+    }
+    lines = [f"{level[run.manifest['level']]}: {run.manifest['protocol']}"]
+    done = [step for step in run.steps if step.reports and step.result is not None]
+    if done:
+        lines.append(
+            table([(condition_text(s.condition) or s.name, _figures(s.result or {})) for s in done])
+        )
+    if (
+        len(done) == 1
+        and 0 < len((result := done[0].result or {}).get("classes", ())) <= _WIDEST_CONFUSION
+    ):
+        lines += ["", _confusion(result), ""]
+    lines.append(f"{duration(run.bench_seconds)} of bench time in {duration(wall_seconds)}")
+    lines.append(f"Run: {run.folder}")
+    lines += [f"Picture: {path}" for path in run.folder.glob("summary.png")]
+    return "\n".join(lines)
+
+
+def estimate_text(estimate: "Estimate") -> str:
+    computing = (
+        f", and about {duration(estimate.computing)} of computing" if estimate.computing else ""
+    )
+    lines = [
+        f"No faults found in {estimate.steps} steps.",
+        f"{estimate.points:,} points, {duration(estimate.seconds)} of bench time{computing}, "
+        f"{estimate.bytes / 1e6:,.1f} MB of disk.",
+        *(f"{note}." for note in estimate.notes),
+    ]
+    if estimate.stopped_at:
+        lines.append(
+            f"Followed as far as {estimate.stopped_at}, whose result the script then reads."
+        )
+    return "\n".join(lines)
+
+
+def runs_text(entries: Sequence[dict[str, Any]]) -> str:
+    rows: list[Sequence[object]] = [("Run", "Status", "Bench", "Points", "Accuracy")]
+    for entry in entries:
+        if "error" in entry:
+            rows.append((entry["run"], entry["status"], "", "", entry["error"]))
+            continue
+        ends = sorted({min(entry["accuracy"]), max(entry["accuracy"])}) if entry["accuracy"] else []
+        bench = "simulated" if entry["simulated"] else "real"
+        rows.append(
+            (
+                entry["run"],
+                entry["status"],
+                bench,
+                entry["points"],
+                " to ".join(f"{a:.1%}" for a in ends),
+            )
+        )
+    return table(rows)
+
+
+def _figures(result: dict[str, Any]) -> str:
+    if "confusion" in result:
+        return f"accuracy {accuracy_text(result)}"
+    return condition_text({k: v for k, v in result.items() if not isinstance(v, list | dict)})
+
+
+def _confusion(result: dict[str, Any]) -> str:
+    columns = len(result["classes"]) + bool(result["flagged"])
+    rows = [["true \\ read", *[*result["classes"], "flagged"][:columns]]]
+    for name, counts in zip(result["classes"], result["confusion"], strict=True):
+        rows.append([name, *(count or "." for count in counts[:columns])])
+    return table(rows, right=True)
+
+
+def _value(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _printable(cell: object) -> str:
+    return "".join(letter if letter.isprintable() else "?" for letter in str(cell))

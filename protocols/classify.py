@@ -1,0 +1,46 @@
+"""The step that measures a network's accuracy."""
+
+from dataclasses import replace
+
+from labctl.engine.session import Session
+from labctl.engine.step import Outlook, Plan, Result, Step
+from labctl.errors import InputError
+from labctl.networks.readout import class_scores
+from labctl.reports.accuracy import accuracy_figures
+from labctl.store.layout import Point
+
+from .showing import ShowImages, Showing, lay_out, plan_showing
+
+
+class Classify(ShowImages):
+    """Shows each image and takes the brightest region of its frame as the class.
+
+    Unless `set_power` came before, it finds its own power.
+    """
+
+
+def _plan(args: Classify, outlook: Outlook) -> Plan:
+    layout = lay_out(args, outlook)
+    known = layout.info.classes
+    used = (layout.data.classes[n] for n in sorted(set(layout.data.labels.tolist())))
+    if unknown := [name for name in used if name not in known]:
+        raise InputError(
+            f"the masks have no region for the class {unknown[0]!r}. "
+            f"Their classes are: {', '.join(known)}"
+        )
+    return plan_showing(layout, outlook)
+
+
+def _run(args: Classify, session: Session) -> Result:
+    layout = lay_out(args, session.outlook)
+    regions, classes = layout.info.regions, layout.info.classes
+
+    def judge(point: Point) -> Point:
+        return replace(point, prediction=classes[class_scores(point.powers, regions).argmax()])
+
+    points = Showing(layout, session).collect(judge)
+    figures = accuracy_figures(points.labels, points.predictions, points.flags, classes)
+    return {**figures, "watts": session.run.notes(session.step)["power"]["watts"]}
+
+
+classify = Step(Classify, _plan, _run, reports=True)

@@ -1,0 +1,234 @@
+"""What all steps that show images and read regions have in common: arguments, plan and loop."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from labctl.alignment.alignment import Alignment
+from labctl.alignment.regions import outlines, patches, roi_around
+from labctl.arrays import Array
+from labctl.datasets import Dataset, DatasetSpec, load_dataset, training_split
+from labctl.devices import CameraConfig, Roi
+from labctl.devices.camera import check_exposure
+from labctl.engine.session import Session
+from labctl.engine.step import Outlook, Plan
+from labctl.errors import InputError, LimitError, MeasurementError
+from labctl.files.model import Model
+from labctl.measure.brightness import TARGET, Brightness, find_setting
+from labctl.measure.feeder import Feeder, by_ink, check_images, feeding_seconds, images_power_limit
+from labctl.measure.random_phase import Cycle, RandomPhase, plan_cycle
+from labctl.measure.reading import Reader
+from labctl.measure.shots import Shooter, frame_bytes, shot_seconds
+from labctl.networks.masks import InputEncoding, MaskInfo
+from labctl.safety.limits import power_range
+from labctl.store.layout import Point
+from labctl.store.points import Points
+from labctl.units import Duration, show
+
+from .timing import power_seconds, shutter_seconds
+
+_PROBES = 4
+_PROBES_FROM = 200
+_METER_EVERY = 20.0
+
+
+class ShowImages(Model):
+    dataset: DatasetSpec
+    """The images to show."""
+    exposure: Duration = 1.0
+    """For each image."""
+    random_phase: RandomPhase | None = None
+    """Maps that make the light partially coherent. Without them it is coherent."""
+    training: DatasetSpec | None = None
+    """Images on which the power is chosen. By default the data set's training images."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Everything about a step that follows from its arguments and the bench."""
+
+    args: ShowImages
+    alignment: Alignment
+    setup: str
+    info: MaskInfo
+    encoding: InputEncoding
+    power: float | None
+    data: Dataset
+    probes: Array
+    """A few bright images, the brightest first, that set the power and tell if light comes through."""
+    cycle: Cycle | None
+
+    @property
+    def camera(self) -> CameraConfig:
+        bench = self.alignment.bench
+        return bench.device(bench.camera(self.setup), CameraConfig)
+
+    @cached_property
+    def outlines(self) -> Array:
+        return outlines(self.alignment, self.setup, self.info.regions, self.info.carrier)
+
+    @cached_property
+    def roi(self) -> Roi:
+        return roi_around(self.outlines, self.camera)
+
+    @cached_property
+    def most_power(self) -> float:
+        sets = self.data.images, self.probes
+        return min(images_power_limit(self.alignment, self.setup, self.encoding, s) for s in sets)
+
+
+def lay_out(args: ShowImages, outlook: Outlook) -> Layout:
+    info, alignment = outlook.masks, outlook.alignment
+    if info is None:
+        raise InputError("there are no masks yet. Put `upload_masks` before this step")
+    if info.input is None or not info.regions:
+        missing = "input" if info.input is None else "regions"
+        raise InputError(
+            f"the masks do not state their `{missing}`. Add that key to `upload_masks`"
+        )
+    data = load_dataset(args.dataset, download=outlook.download)
+    check_images(alignment, info.input, data.images)
+    # With the power already set the probes choose nothing, so any images will do.
+    candidates = data.images[:_PROBES_FROM] if outlook.power else _training_images(args, outlook)
+    check_images(alignment, info.input, candidates)
+    probes = candidates[by_ink(candidates, info.input)[::-1][:_PROBES]]
+    cycle = plan_cycle(alignment, args.random_phase, args.exposure)
+    layout = Layout(
+        args, alignment, outlook.setup, info, info.input, outlook.power, data, probes, cycle
+    )
+    for role in (info.input.role, *([cycle.role] if cycle else [])):
+        outlook.bench.between(role, outlook.bench.camera(outlook.setup), outlook.setup)
+    check_exposure(layout.camera, args.exposure)
+    if (needed := outlook.power or power_range(outlook.bench)[0]) > layout.most_power:
+        raise LimitError(
+            f"at {show(needed, 'W')} the brightest images would pass `limits.irradiance`. "
+            f"They allow {show(layout.most_power, 'W')} at most"
+        )
+    return layout
+
+
+def _training_images(args: ShowImages, outlook: Outlook) -> Array:
+    try:
+        spec = args.training or training_split(args.dataset)
+    except InputError as error:
+        advice = (
+            "The power is chosen on training images: name some under `training`, or `set_power`"
+        )
+        raise InputError(f"{error}. {advice}") from None
+    # A named set's first images are in the bundled sample, so asking for few saves a download.
+    few = spec.name and spec.count is None
+    spec = (
+        spec.model_copy(update={"count": _PROBES_FROM // (4 if spec.classes else 1)})
+        if few
+        else spec
+    )
+    images = load_dataset(spec, download=outlook.download).images
+    return images[:: -(-len(images) // _PROBES_FROM)]
+
+
+def plan_showing(layout: Layout, outlook: Outlook) -> Plan:
+    args, data, bench = layout.args, layout.data, outlook.bench
+    shot = shot_seconds(layout.camera, layout.roi, args.exposure, layout.cycle)
+    tries, changes = (1, 0) if layout.power else (len(layout.probes) + 1, 3)
+    feeding = sum(
+        feeding_seconds(layout.alignment, layout.encoding, s) for s in (data.images, layout.probes)
+    )
+    seconds = (len(data) + tries + 1) * shot + feeding + changes * power_seconds(bench)
+    return Plan(
+        roles=outlook.path_roles(),
+        points=len(data),
+        seconds=seconds + (tries + 1) * shutter_seconds(bench),
+        bytes=(len(data) + 1) * frame_bytes(layout.roi, layout.camera.binning),
+        notes=(layout.cycle.describe(args.exposure),) if layout.cycle else (),
+        inputs={f"the data set {args.dataset.name or args.dataset.path}": data.digest},
+    )
+
+
+class Showing:
+    """Gets the bench ready for a layout, and takes a point for each image."""
+
+    def __init__(self, layout: Layout, session: Session) -> None:
+        self.layout, self.session, self.rig = layout, session, session.rig
+        self._shooter = Shooter(self.rig, layout.cycle)
+        self._probes = Feeder(self.rig, layout.encoding, layout.probes)
+        self._metered = -np.inf
+
+    def collect(self, judge: Callable[[Point], Point] = lambda point: point) -> Points:
+        """`judge` completes each point, for instance with a prediction."""
+        layout, session, data = self.layout, self.session, self.layout.data
+        if session.stored == len(data):
+            return session.points
+        self._prepare()
+        feeder = Feeder(self.rig, layout.encoding, data.images)
+
+        def take(n: int) -> Point:
+            feeder.show(n)
+            point = self._reader.read(self._shooter.take(session.key(n)))
+            extra = {"image": int(data.indices[n]), **self._meter()}
+            return judge(replace(point, label=data.classes[data.labels[n]], extra=extra))
+
+        feeder.show(session.stored)
+        with self.rig.light():
+            return session.collect(len(data), take, self._accept)
+
+    def _prepare(self) -> None:
+        layout, session, rig = self.layout, self.session, self.rig
+        session.note("outlines", layout.outlines)
+        session.note("regions", [region.model_dump(mode="json") for region in layout.info.regions])
+        session.note("maps", layout.cycle and layout.cycle.recipe())
+        session.begin("background")
+        rig.display(skip=[layout.encoding.role, *([layout.cycle.role] if layout.cycle else [])])
+        rig.camera.configure(layout.args.exposure, layout.roi)
+        background = Shooter(rig).take()
+        self._reader = Reader(
+            patches(layout.outlines, layout.roi, rig.camera.binning), background.frame
+        )
+        self._reader.check_background()
+        session.keep("background", background)
+        power = session.remember("power", self._check_power if layout.power else self._find_power)
+        if not layout.power:
+            session.begin("setting the power")
+            rig.beam.set_power(power["watts"], power["angle"])
+
+    def _probe(self, n: int) -> Brightness:
+        self._probes.show(n)
+        with self.rig.light():
+            point = self._reader.read(self._shooter.take(self.session.key(f"probe {n}")))
+        return Brightness(self._reader.fill(point.frame.pixels), "dark" in point.flags)
+
+    def _check_power(self) -> dict[str, float | None]:
+        power = self.layout.power or 0.0
+        find_setting(lambda _: self._probe(0), power, (power, power), "W", target=0.5)
+        return {"watts": power, "angle": None}
+
+    def _find_power(self) -> dict[str, float | None]:
+        def measure(watts: float) -> Brightness:
+            self._probes.show(0)
+            self.rig.beam.set_power(watts)
+            return self._probe(0)
+
+        lowest, highest = power_range(self.rig.bench)
+        # The ends of the stage's nominal range may be out of its real reach.
+        high = min(0.85 * highest, 0.98 * self.layout.most_power)
+        low = min(max(3 * lowest, high / 1000), high)
+        watts, first = find_setting(measure, (low * high) ** 0.5, (low, high), "W")
+        fill = max([first.fill, *(self._probe(n).fill for n in range(1, len(self.layout.probes)))])
+        setting = self.rig.beam.set_power(min(max(watts * TARGET / fill, low), high))
+        return {"watts": setting.watts, "angle": setting.angle}
+
+    def _accept(self, point: Point) -> None:
+        """A dark frame counts against the network only if the bench still has light."""
+        if "dark" in point.flags:
+            self._probes.show(0)
+            if "dark" in self._reader.read(self._shooter.take(self.session.key("probe 0"))).flags:
+                raise MeasurementError(
+                    "light no longer reaches the camera. Check the laser, shutter and beam path"
+                )
+
+    def _meter(self) -> dict[str, float | None]:
+        if self.rig.clock.now() - self._metered < _METER_EVERY:
+            return {}
+        self._metered = self.rig.clock.now()
+        return {"power": self.rig.beam.measure()}

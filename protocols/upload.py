@@ -1,0 +1,79 @@
+"""The step that puts masks on the SLMs."""
+
+from dataclasses import replace
+from typing import Self
+
+from pydantic import model_validator
+
+from labctl.alignment.panels import mask_levels
+from labctl.datasets import load_dataset
+from labctl.engine.session import Session
+from labctl.engine.step import Outlook, Plan, Result, Step
+from labctl.errors import InputError
+from labctl.networks import recipe, training
+from labctl.networks.making import ready_masks
+from labctl.networks.mask_file import digest
+from labctl.networks.mask_import import MaskSource, read_masks
+from labctl.networks.masks import MaskInfo
+from labctl.networks.recipe import AnyRecipe
+
+
+class UploadMasks(MaskSource):
+    """Shows masks from a file, or trains them with the beam blocked. They stay up for later steps."""
+
+    train: AnyRecipe | None = None
+    """What to train, in place of a file. The same training is never done twice."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        others = sorted(
+            key for key in self.model_fields_set - {"train"} if getattr(self, key) is not None
+        )
+        if self.train is not None and others:
+            raise ValueError(f"`train` makes its own masks, so it does not go with `{others[0]}`")
+        if self.train is None and not (self.file or self.planes):
+            raise ValueError("give either `file` or `train`")
+        return self
+
+
+def _plan(args: UploadMasks, outlook: Outlook) -> Plan:
+    bench = outlook.bench
+    if args.train is None:
+        masks, name = read_masks(args), str(args.file or "the mask files")
+        try:
+            mask_levels(outlook.alignment, masks)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+        return _showing(masks.info, outlook, inputs={name: digest(masks)})
+    inputs = {"the training": training.cache_key(bench, args.train)}
+    if ready := ready_masks(bench, args.train):
+        return _showing(ready.info, outlook, inputs)
+    data = load_dataset(args.train.dataset, for_training=True, download=outlook.download)
+    info = recipe.describe(bench, args.train, data.classes, data.images.shape[1:])
+    return replace(_showing(info, outlook, inputs), computing=recipe.seconds(args.train, len(data)))
+
+
+def _showing(info: MaskInfo, outlook: Outlook, inputs: dict[str, str]) -> Plan:
+    roles = tuple(info.pitch)
+    settling = max(map(outlook.alignment.settle, roles))
+    return Plan(roles, seconds=settling + 0.02, inputs=inputs, after=replace(outlook, masks=info))
+
+
+def _run(args: UploadMasks, session: Session) -> Result:
+    rig = session.rig
+    if args.train is None:
+        masks = read_masks(args)
+    elif not (masks := ready_masks(rig.bench, args.train)):
+
+        def report(done: int, steps: int, *_: object) -> None:
+            if done % 20 == 0:
+                session.begin(f"training, {done / steps:.0%}")
+
+        masks = training.cached(rig.bench, args.train, report)
+    session.use_masks(masks)
+    others = [role for role in rig.bench.roles("slm") if role not in masks.phases]
+    rig.display(skip=others)
+    return {"digest": digest(masks), "training": masks.info.training}
+
+
+upload_masks = Step(UploadMasks, _plan, _run)
