@@ -1,8 +1,7 @@
 """Trains and scores any torch module that maps inputs to region powers."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,10 +59,12 @@ def fit(
     *,
     loss: Loss | None = None,
     progress: Progress | None = None,
+    binary: bool = False,
 ) -> None:
     """Train `model` in place. A label is the index of a class, in the order of the regions.
 
     The model may draw from torch's own random numbers: they follow from the recipe's seed.
+    A recipe's `distortion` needs images as inputs, and keeps them `binary` if asked to.
     """
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     loss = loss or RegionLoss(regions, recipe.efficiency, recipe.noise)
@@ -74,14 +75,18 @@ def fit(
     steps = recipe.steps(len(data))
     optimiser = torch.optim.Adam(trained.parameters(), eps=TINY)
     batches: list[Tensor] = []
-    with _training_state(recipe.seed):
+    with torch.random.fork_rng(range(torch.cuda.device_count())):
+        torch.manual_seed(recipe.seed)
         for step in range(steps):
             batches = batches or list(torch.split(torch.randperm(len(data)), recipe.batch))
             batch = batches.pop(0).to(device)
             optimiser.param_groups[0]["lr"] = recipe.rate * _one_cycle((step + 0.5) / steps)
             optimiser.zero_grad()
-            outputs = model(data.index_select(0, batch))
-            torch.autograd.backward(loss(outputs, targets[batch]))
+            shown = data.index_select(0, batch)
+            if recipe.distortion:
+                shown = distort(shown, recipe.distortion)
+                shown = shown.round() if binary else shown
+            torch.autograd.backward(loss(model(shown), targets[batch]))
             optimiser.step()
             if progress:
                 progress(step + 1, steps)
@@ -90,17 +95,13 @@ def fit(
         raise MeasurementError(f"training diverged. Lower `rate` from {recipe.rate:g}")
 
 
-@contextmanager
-def _training_state(seed: int) -> Iterator[None]:
-    """Seeded, and with 16-bit matrix products where the hardware has them. Both are undone."""
-    precision = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("medium")
-    try:
-        with torch.random.fork_rng(range(torch.cuda.device_count())):
-            torch.manual_seed(seed)
-            yield
-    finally:
-        torch.set_float32_matmul_precision(precision)
+def distort(images: Tensor, amount: float) -> Tensor:
+    """Each image stretched, sheared and turned at random by `amount` rms, and moved a little."""
+    size = [len(images), 1, *images.shape[1:]]
+    change = amount * torch.randn(len(images), 2, 3) * torch.tensor([1, 1, 0.5])
+    transforms = (torch.eye(2, 3) + change).to(images.device)
+    grid = nn.functional.affine_grid(transforms, size, align_corners=False)
+    return nn.functional.grid_sample(images[:, None], grid, align_corners=False)[:, 0]
 
 
 def _one_cycle(done: float, warm_up: float = 0.1) -> float:

@@ -38,7 +38,7 @@ class FourierOptics:
             geometry.wavelength * f * correction.focal_scale for f in geometry.second_focal[::-1]
         ]
         self.axes = [self._axis(info, 1), self._axis(info, 0)]
-        self.carrier = info.carrier[::-1]
+        self.carrier = info.carrier[1], info.carrier[0]
         self.illumination = self._illumination()
         self.aperture = self._opening(shape) * _fitting(correction.pupil, shape)
         self.outside = self._outside()
@@ -77,7 +77,7 @@ class FourierOptics:
         return passed
 
     def _outside(self) -> Array | None:
-        """The transmission of the flat panel around the mask, where any light reaches it."""
+        """The transmission of the panel around the mask, which shows only the carrier."""
         geometry = self.geometry
         widest = min((i.diameter / geometry.mask_pitch for i in geometry.irises), default=math.inf)
         top, left = (
@@ -86,14 +86,17 @@ class FourierOptics:
         )
         passed = self._opening((self.shape[0] + 2 * top, self.shape[1] + 2 * left))
         passed[top : top + self.shape[0], left : left + self.shape[1]] = 0
-        flat = math.sqrt(1 - geometry.zero_order) + math.sqrt(geometry.zero_order)
-        return passed * flat if passed.any() else None
+        if not passed.any():
+            return None
+        phasor = np.exp(1j * self.grating(self.carrier, passed.shape))
+        unmodulated = geometry.zero_order
+        return np.asarray(passed * (math.sqrt(1 - unmodulated) * phasor + math.sqrt(unmodulated)))
 
-    def grating(self, shift: Pair) -> Array:
+    def grating(self, shift: Pair, shape: tuple[int, ...]) -> Array:
         """The phase that moves the output by a distance along y and x."""
         y, x = (
             2 * np.pi * centres(side, self.geometry.mask_pitch) * distance / scale
-            for side, distance, scale in zip(self.shape, shift, self.camera_scale, strict=True)
+            for side, distance, scale in zip(shape, shift, self.camera_scale, strict=True)
         )
         return np.add.outer(y, x)
 
@@ -145,8 +148,8 @@ class FourierNetwork(nn.Module):
             self.incoherent = IncoherentTerm(axes, brightness, cell, shape, optics.outside)
         constants = {
             "aperture": optics.aperture,
-            "carrier": optics.grating((optics.carrier[0], optics.carrier[1])),
-            "tilts": np.stack([optics.grating((1, 0)), optics.grating((0, 1))], axis=-1),
+            "carrier": optics.grating(optics.carrier, shape),
+            "tilts": np.stack([optics.grating(unit, shape) for unit in ((1, 0), (0, 1))], axis=-1),
             "brightness": brightness.ravel(),
         }
         if optics.correction.crosstalk:

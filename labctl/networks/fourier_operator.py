@@ -7,6 +7,7 @@ response to one lit square. The responses are found by a matrix DFT around each 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -58,6 +59,14 @@ def as_tensor(array: Array) -> Tensor:
     return torch.from_numpy(array.astype(np.complex64 if np.iscomplexobj(array) else np.float32))
 
 
+@cache
+def _fast_bfloat16() -> bool:
+    """Such a processor multiplies matrices four times as fast in 16 bits, which suits training."""
+    # Older versions of torch do not tell.
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    return bool(capabilities.get("avx512_bf16"))
+
+
 class Windows(nn.Module):
     """The response to one lit square, in a window about each region.
 
@@ -92,7 +101,7 @@ class Windows(nn.Module):
         for name, matrix in zip(("down", "across"), matrices(shape), strict=True):
             self.register_buffer(name, matrix)
         if outside is not None:
-            self.fixed = self._transform(as_tensor(outside + 0j), *matrices(outside.shape))
+            self.fixed = self._transform(as_tensor(outside), *matrices(outside.shape))
 
     def _transform(self, pupil: Tensor, down: Tensor, across: Tensor) -> Tensor:
         return (down @ pupil).index_select(0, self.row_of) @ across
@@ -156,7 +165,8 @@ class CoherentTerm(nn.Module):
             if not plain:
                 parts = torch.view_as_complex(operator.unflatten(-1, (-1, 2)))
                 operator = torch.view_as_real((parts * light[:, :, None, None]).sum(1))
-            fields = amplitudes @ operator.flatten(1)
+            with torch.autocast("cpu", enabled=self.training and _fast_bfloat16()):
+                fields = (amplitudes @ operator.flatten(1)).float()
             areas = self.areas[grid].repeat_interleave(2, dim=1)
             sums = ((fields * fields).unflatten(1, areas.shape) * areas).sum(1)
             powers.append(sums[:, ::2] + sums[:, 1::2])

@@ -44,12 +44,14 @@ class Recipe(Model):
     """Passes over the images. A fraction is allowed."""
     batch: Annotated[int, Field(ge=1, le=10_000)] = 250
     """Images in one step."""
-    rate: Annotated[float, Field(gt=0, le=10)] = 0.4
+    rate: Annotated[float, Field(gt=0, le=10)] = 0.25
     """The peak learning rate."""
-    efficiency: Annotated[float, Field(ge=0, le=100)] = 0.1
+    efficiency: Annotated[float, Field(ge=0, le=100)] = 0.05
     """How much light in the regions counts against accuracy."""
     noise: Share = 0.02
     """Noise on each region's power in training, rms, as a share of the mean region's."""
+    distortion: Annotated[Share, Field(le=0.3)] = 0.0
+    """How much each training image is stretched and sheared at random, rms. For long trainings."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     """The same seed gives the same masks on the same computer."""
 

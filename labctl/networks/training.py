@@ -62,7 +62,7 @@ def train_for(
     info = lay_out(geometry, recipe, data.classes, data.images.shape[1:], cell)
     assert info.input is not None
     shape = (recipe.size, recipe.size)
-    phase = np.random.default_rng(recipe.seed).uniform(0, 2 * np.pi, shape)
+    phase = np.random.default_rng(recipe.seed).normal(0, 0.1, shape)
     if start is not None:
         if np.shape(start.phases.get(recipe.fourier, 0)) != shape:
             raise InputError(
@@ -86,7 +86,8 @@ def train_for(
     order = np.random.default_rng(0).permutation(len(data))
     held, used = np.split(order, [int(recipe.held_out * len(data))])
     inputs = _shown(data.images[used], info.input, geometry)
-    fit(model, inputs, data.labels[used], info.regions, recipe, progress=progress)
+    binary = recipe.encoding == "binary"
+    fit(model, inputs, data.labels[used], info.regions, recipe, progress=progress, binary=binary)
     masks = Masks(info, {recipe.fourier: model.shown(model.phase).detach().numpy()})
     if len(held):
         inputs = _shown(data.images[held], info.input, geometry)

@@ -173,10 +173,10 @@ def test_unmodulated_light_stays_on_the_axis():
     np.testing.assert_allclose(powers(0.2) / powers(0)[0], [0.8, 0.2], rtol=0.02)
 
 
-def test_light_that_misses_the_mask_meets_a_flat_panel():
+def test_light_that_misses_the_mask_meets_only_the_carrier():
     geometry = replace(REAL, panel=(SIZE, SIZE), irises=())
     small = np.random.default_rng(5).uniform(0, 6, (24, 24))
-    settings = {"incoherence": (0.5, 0.5), "cell": 40e-6}
+    settings = {"incoherence": (0.5, 0.5), "cell": 40e-6, "info": {"carrier": ("0.2 mm", "0.1 mm")}}
     np.testing.assert_allclose(
         network(geometry, small, **settings)(images()),
         network(geometry, np.pad(small, 20), **settings)(images()),
@@ -203,7 +203,7 @@ def test_the_sparse_grids_of_training_average_to_the_full_one():
         torch.manual_seed(0)
         draws = torch.stack([model.train()(images()) for _ in range(40)]).unique(dim=0)
     assert len(draws) == 4
-    np.testing.assert_allclose(draws.mean(0), full, rtol=1e-5)
+    np.testing.assert_allclose(draws.mean(0), full, rtol=5e-3)  # Training may use 16 bits.
 
 
 def test_a_blank_image_gives_no_light():

@@ -64,7 +64,11 @@ def test_shipped_masks_come_from_the_default_recipe_and_classify(bench, shipped)
 
 @pytest.mark.parametrize(
     ("settings", "incoherence"),
-    [({}, 0), ({"incoherence": [0, 0.9], "encoding": "binary"}, 0.5), ({"differential": True}, 0)],
+    [
+        ({}, 0),
+        ({"incoherence": [0, 0.9], "encoding": "binary", "distortion": 0.03}, 0.5),
+        ({"differential": True}, 0),
+    ],
 )
 def test_a_short_training_learns_digits(bench, settings, incoherence):
     calls = []
@@ -92,7 +96,6 @@ def test_the_seed_alone_decides_the_masks_and_torch_is_left_as_it_was(bench):
     assert digest(first) == digest(again)
     assert not np.array_equal(first.phases["fourier"], other.phases["fourier"])
     assert torch.equal(state, torch.get_rng_state())
-    assert torch.get_float32_matmul_precision() == "highest"
 
 
 def test_the_cache_trains_once_and_replaces_a_damaged_file(bench):
