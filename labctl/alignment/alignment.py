@@ -91,12 +91,10 @@ def coherence_fact(role: str, interval: float, cell: float) -> str:
 def _flatness(role: str, config: SLMConfig) -> Array | None:
     if config.flatness is None:
         return None
-    from labctl.files.images import read_image
+    from labctl.files.images import read_grey
 
-    image = read_image(config.flatness)
-    if image.ndim == 3 and (image[..., :3] == image[..., :1]).all():
-        image = image[..., 0]
-    if image.dtype != np.uint8 or image.shape != config.shape:
+    image = read_grey(config.flatness)
+    if image.shape != config.shape:
         raise InputError(
             f"{config.flatness}: the flatness file of {role!r} must be 8-bit grey, "
             f"{show_shape(config.shape)}. This is {image.dtype.name}, {show_shape(image.shape)}"

@@ -10,6 +10,7 @@ from labctl.arrays import Array, Levels
 from labctl.bench.config import MAIN_SETUP, Bench
 from labctl.bench.light_path import flips, position, ray_matrix
 from labctl.devices import SLMConfig
+from labctl.devices.slm import PanelConfig
 from labctl.errors import InputError
 from labctl.files.binary import show_shape
 from labctl.networks.masks import MaskInfo, Masks
@@ -22,7 +23,7 @@ _LEAST_KEPT = 0.8
 
 def plane_positions(alignment: Alignment, role: str) -> tuple[Array, Array]:
     """The x and y of every pixel of a panel, in metres from the optical axis."""
-    rows, columns = alignment.bench.device(role, SLMConfig).shape
+    rows, columns = alignment.bench.device(role, PanelConfig).shape
     to_plane = np.linalg.inv(alignment.placement(role)).astype(np.float32)
     down, across = (np.arange(count, dtype=np.float32) for count in (rows, columns))
     return transform(to_plane, across[None, :], down[:, None])

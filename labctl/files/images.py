@@ -37,3 +37,13 @@ def read_image(path: Path, max_pixels: int = MAX_PIXELS) -> Array:
                 return np.asarray(image, np.uint16 if widened else None)
             plain = image.mode in ("1", "L") and not image.has_transparency_data
             return np.asarray(image.convert("L" if plain else "RGBA"))
+
+
+def read_grey(path: Path) -> Array:
+    """Rows × columns of 8-bit grey levels, which the file may hold as three equal colours."""
+    image = read_image(path)
+    if image.ndim == 3 and (image[..., :3] == image[..., :1]).all():
+        image = image[..., 0]
+    if image.dtype != np.uint8 or image.ndim != 2:
+        raise InputError(f"{path}: is not an 8-bit grey image. Save it as one")
+    return image
