@@ -1,0 +1,234 @@
+"""Takes the frames of a calibration routine, and names the cause when they are useless."""
+
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from labctl.alignment.alignment import Alignment
+from labctl.arrays import Array, Levels
+from labctl.bench.rig import Rig
+from labctl.devices import DMD, Frame, Pattern, Roi
+from labctl.devices.camera import useful_sites, whole_sensor
+from labctl.errors import LimitError, MeasurementError
+from labctl.measure.brightness import Brightness, find_setting
+from labctl.measure.random_phase import Cycle
+from labctl.measure.shots import Shooter
+from labctl.routines import causes
+from labctl.safety.limits import power_limit, power_range
+from labctl.units import show
+
+_RETAKES = 2
+_SIGNIFICANT = 7.0
+"""Standard deviations that no pixel of a dark frame reaches."""
+_FIRST_MARK = 1 << 20
+"""Simulated noise is keyed by step. These lie beyond the steps of any run."""
+
+
+class Taker:
+    """`show` a probe, `expose` for it, then `take` frames. The beam opens when a frame needs it."""
+
+    def __init__(
+        self, rig: Rig, key: str, checkpoint: Callable[[], None] = lambda: None, seed: int = 0
+    ) -> None:
+        """`key` seeds `rng` and simulated noise. `checkpoint` acts on a pause or a stop."""
+        self.rig, self.bench = rig, rig.bench
+        self.frames = 0
+        """How many have been taken, backgrounds and retakes included."""
+        self._key, self._checkpoint = (seed, zlib.crc32(key.encode())), checkpoint
+        self.rng = np.random.default_rng(self._key)
+        self._shooter = Shooter(rig)
+        self._backgrounds: dict[tuple[float, Roi, int], Frame] = {}
+        self._mark()
+
+    @property
+    def alignment(self) -> Alignment:
+        return self.rig.alignment
+
+    def show(self, patterns: Mapping[str, Levels | Pattern] | None = None) -> None:
+        """Put up grey levels and mirrors by role. Other SLMs go blank; other DMDs stay as they are.
+
+        Loading a DMD is slow, so `load` a batch first where there are many patterns.
+        """
+        levels = {}
+        for role, pattern in (patterns or {}).items():
+            if not isinstance(pattern, Pattern):
+                levels[role] = pattern
+                continue
+            dmd = self.rig.dmd(role)
+            if not any(pattern is loaded for loaded in dmd.batch):
+                self.load(role, [pattern])
+            if dmd.showing is not pattern:
+                dmd.show(next(n for n, loaded in enumerate(dmd.batch) if loaded is pattern))
+        self.rig.display(levels)
+
+    def load(self, role: str, patterns: list[Pattern]) -> None:
+        """Load a DMD with the beam blocked. `expose` keeps the whole batch within the limits."""
+        self.rig.beam.block()
+        self.rig.dmd(role).load(patterns)
+
+    def expose(
+        self,
+        roi: Roi | None = None,
+        binning: int | None = None,
+        *,
+        shortest: float = 1 / 60,
+        longest: float = 1.0,
+        fill: float = 0.5,
+    ) -> Array:
+        """Set power and exposure so that what is shown now peaks near `fill` of the full scale.
+
+        The exposure is a whole multiple of `shortest`, which averages a panel's flicker, and
+        grows only once the power is at its limit. Returns the last frame.
+        """
+        camera = self.rig.camera
+        shortest = min(max(shortest, camera.config.min_exposure), camera.config.max_exposure)
+        most = max(int(min(longest, camera.config.max_exposure) / shortest + 1e-6), 1)
+        low, high = self.power_bounds()
+        frames: list[Array] = []
+        seen: list[Brightness] = []
+
+        def measure(dose: float) -> Brightness:
+            count = min(int(np.ceil(dose / high - 1e-6)), most)
+            self.set_power(min(dose / count, high))
+            self.configure(count * shortest, roi, binning)
+            frames.append(self.take(may_saturate=True))
+            seen.append(Brightness(self._fill, not self.is_lit(frames[-1])))
+            return seen[-1]
+
+        setting = self.rig.beam.setting
+        start = setting.watts if setting else (low * high) ** 0.5
+        try:
+            find_setting(measure, start, (low, high * most), "W", fill)
+        except MeasurementError:
+            if not seen or len(seen) < len(frames):
+                raise
+            at = f"{show(self.watts, 'W')} for {show(camera.exposure or 0, 's')}"
+            if seen[-1].dark:
+                raise self._darkness(at) from None
+            if seen[-1].fill > 0.95:
+                raise causes.saturated(f"even with {at}") from None
+            # A dim frame is still a frame. Whether it is good enough is for `verify` to say.
+        return frames[-1]
+
+    def power_bounds(self) -> tuple[float, float]:
+        """The watts that the stage can hold, and that every loaded DMD pattern allows."""
+        rig = self.rig
+        lowest, highest = power_range(self.bench)
+        allowed = [
+            power_limit(self.bench, rig.setup, {role: pattern})
+            for role, device in rig.devices.items()
+            if isinstance(device, DMD)
+            for pattern in device.batch
+        ]
+        # The ends of the stage's nominal range may be out of its real reach.
+        high = min(0.85 * highest, 0.98 * min([rig.beam.power_limit(), *allowed]))
+        if high < lowest:
+            raise LimitError(
+                f"the probe allows {show(high, 'W')} within `limits.irradiance`, and the power "
+                f"stage cannot pass less than {show(lowest, 'W')}. Lower the laser's `power`"
+            )
+        return min(max(3 * lowest, high / 1000), high), high
+
+    @property
+    def watts(self) -> float:
+        setting = self.rig.beam.setting
+        return setting.watts if setting else 0.0
+
+    def set_power(self, watts: float) -> None:
+        if watts != self.watts:
+            self.rig.beam.block()
+            self.rig.beam.set_power(watts)
+
+    def configure(
+        self, exposure: float, roi: Roi | None = None, binning: int | None = None
+    ) -> None:
+        """Set the camera up by hand. The first frame with new settings takes a background too."""
+        self.rig.camera.configure(exposure, roi, binning)
+
+    def take(self, cycle: Cycle | None = None, *, may_saturate: bool = False) -> Array:
+        """A lit frame less its background, in counts, with random maps if there is a `cycle`."""
+        background = self.background()
+        self.rig.beam.open()
+        frame = self.raw(cycle)
+        dark = background.pixels.astype(np.float32)
+        signal, room = frame.pixels - dark, background.full_scale - dark
+        # A pixel that is nearly full in the dark is a hot one, and says nothing of the light.
+        usable = room > 0.4 * background.full_scale
+        self._fill = float((signal / np.maximum(room, 1)).max(where=usable, initial=0))
+        if self._fill >= 1 and not may_saturate:
+            raise causes.saturated(f"with {show(self.watts, 'W')}")
+        return np.asarray(signal)
+
+    def raw(self, cycle: Cycle | None = None) -> Frame:
+        """A frame as the camera gives it, with the beam as it is."""
+        self._checkpoint()
+        self._shooter.cycle = cycle
+        for _ in range(_RETAKES + 1):
+            self._mark()
+            self.frames += 1
+            point = self._shooter.take((*self._key, self.frames))
+            if not point.flags:
+                return point.frame
+        raise MeasurementError(
+            f"frames keep being flagged `{point.flags[0]}`. Check the bench with `labctl doctor`"
+        )
+
+    def background(self) -> Frame:
+        """The frame with the beam blocked, for the camera's present settings."""
+        camera = self.rig.camera
+        key = camera.exposure or 0.0, camera.roi, camera.binning
+        if key not in self._backgrounds:
+            self.rig.beam.block()
+            frame = self.raw()
+            if np.median(frame.pixels) > 0.5 * frame.full_scale:
+                raise causes.saturated("it is over half full with the beam blocked")
+            self._backgrounds[key] = replace(frame, pixels=frame.pixels.copy())
+        return self._backgrounds[key]
+
+    def noise(self, signal: Array | float = 0.0) -> Array:
+        """The standard deviation of each pixel of a frame from `take` that has this signal."""
+        config, frame = self.rig.camera.config, self.background()
+        sites = int(useful_sites(config, self.bench.wavelength, frame.binning).sum())
+        gain = ((1 << config.bits) - 1 - config.black_level) / config.full_well
+        dark = frame.pixels.astype(np.float32)
+        # Steps between neighbours have the noise of a difference of two frames.
+        seen = 1.48 * float(np.median(np.abs(np.diff(dark[:: -(-len(dark) // 64)], axis=1))))
+        hot = np.maximum(dark - np.median(dark[::4, ::4]), 0)
+        floor = max(seen**2, 2 * sites * (gain * config.read_noise) ** 2, 0.25)
+        return np.asarray(np.sqrt(floor + gain * (2 * hot + np.maximum(signal, 0))), np.float32)
+
+    def is_lit(self, frame: Array) -> bool:
+        return bool((frame > _SIGNIFICANT * self.noise()).any())
+
+    def require_light(self, frame: Array) -> None:
+        if not self.is_lit(frame):
+            raise self._darkness(show(self.watts, "W"))
+
+    def require_inside(self, frame: Array) -> None:
+        """Raise if the edge of the frame is nearly as bright as anything in it."""
+        self.require_light(frame)
+        edge = max(frame[[0, -1]].max(), frame[:, [0, -1]].max())
+        if edge > max(0.3 * frame.max(), _SIGNIFICANT * float(np.median(self.noise()))):
+            raise causes.off_sensor(self.rig.camera.role, "the light runs over the frame's edge")
+
+    def require_response(self, role: str, before: Array, after: Array) -> None:
+        """Raise unless two frames differ clearly, as two very different patterns must make them."""
+        brighter = np.maximum(before, after)
+        self.require_light(brighter)
+        margin = np.maximum(_SIGNIFICANT * self.noise(2 * brighter), 0.2 * brighter.max())
+        if not (np.abs(after - before) > margin).any():
+            raise causes.wrong_panel(role)
+
+    def _darkness(self, setting: str) -> MeasurementError:
+        """Looks at the whole sensor, to tell light in the wrong place from no light."""
+        camera = self.rig.camera
+        if camera.roi != whole_sensor(camera.config, camera.binning):
+            self.configure(camera.exposure or 0.0)
+            if self.is_lit(self.take(may_saturate=True)):
+                return causes.off_sensor(camera.role, "there is light, but not where it should be")
+        return causes.beam_blocked(f"the camera sees nothing even with {setting}")
+
+    def _mark(self) -> None:
+        self.rig.backend.mark(_FIRST_MARK + self._key[1], -1, self.frames)
