@@ -1,7 +1,7 @@
 """Trains on all of MNIST and scores the 10,000 test images with the paper's ideal model.
 
 That model has grey input and a mask that is the whole aperture, with no zero order, pixel envelope
-or beam profile. The settings were chosen on held-out training images.
+or beam profile.
 """
 
 import argparse
@@ -40,7 +40,7 @@ CASES = {
     "incoherent": (0.92, {"incoherence": 1, "region": "75.6 um", "epochs": 40, "batch": 1000}),
     "differential": (
         0.985,
-        {"differential": True, "region": "1058.4 um", "epochs": 24, "distortion": 0.05},
+        {"differential": True, "region": "756 um", "epochs": 44, "distortion": 0.07, "noise": 0.03},
     ),
 }
 

@@ -5,7 +5,7 @@ response to one lit square. The responses are found by a matrix DFT around each 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
@@ -63,7 +63,7 @@ def as_tensor(array: Array) -> Tensor:
 def _fast_bfloat16() -> bool:
     """Such a processor multiplies matrices four times as fast in 16 bits, which suits training."""
     # Older versions of torch do not tell.
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    capabilities: Mapping[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
     return bool(capabilities.get("avx512_bf16"))
 
 
@@ -168,7 +168,7 @@ class CoherentTerm(nn.Module):
             with torch.autocast("cpu", enabled=self.training and _fast_bfloat16()):
                 fields = (amplitudes @ operator.flatten(1)).float()
             areas = self.areas[grid].repeat_interleave(2, dim=1)
-            sums = ((fields * fields).unflatten(1, areas.shape) * areas).sum(1)
+            sums = ((fields * fields).view(-1, *areas.shape) * areas).sum(1)
             powers.append(sums[:, ::2] + sums[:, 1::2])
         return torch.stack(powers).mean(0)
 

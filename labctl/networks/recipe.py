@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, field_validator
 from labctl import registry
 from labctl.bench.config import Bench
 from labctl.datasets import DatasetSpec
+from labctl.datasets.catalogue import SETS
 from labctl.devices.dmd import DMDConfig
 from labctl.devices.slm import SLMConfig
 from labctl.errors import InputError
@@ -225,7 +226,11 @@ def _region_pixels(recipe: FourierRecipe) -> int:
     return 2 if recipe.incoherence_range[0] > 0.95 else 8
 
 
-def seconds(recipe: FourierRecipe, images: int = 60_000) -> float:
-    """Roughly how long training takes on two cores."""
-    step = 0.004 * (recipe.size / 256) ** 2 + 3e-5 * recipe.batch
-    return 3 + recipe.steps(images) * step * (2 if recipe.differential else 1)
+def seconds(recipe: FourierRecipe) -> float:
+    """Roughly how long training takes. A user's own set is taken to be as large as MNIST."""
+    spec = recipe.dataset
+    known = SETS.get(spec.name or "")
+    images = spec.count or (known.counts["train"] if known else 60_000)
+    transforms = (0.012 if recipe.incoherence_range[1] else 0.005) * (recipe.size / 256) ** 2
+    step = (transforms + 2e-5 * recipe.batch) * (2 if recipe.differential else 1)
+    return 3 + recipe.steps(round(images * (1 - recipe.held_out))) * step
