@@ -161,9 +161,9 @@ class CoherentTerm(nn.Module):
         for grid in grids:
             response = self.grids[grid](pupil)
             table = torch.view_as_real(response.flatten(1).T.contiguous()).flatten(1)
-            operator = table.index_select(0, index.ravel()).unflatten(0, index.shape)
+            operator = table.index_select(0, index.ravel()).view(*index.shape, table.shape[1])
             if not plain:
-                parts = torch.view_as_complex(operator.unflatten(-1, (-1, 2)))
+                parts = torch.view_as_complex(torch.unflatten(operator, -1, (-1, 2)))
                 operator = torch.view_as_real((parts * light[:, :, None, None]).sum(1))
             with torch.autocast("cpu", enabled=self.training and _fast_bfloat16()):
                 fields = (amplitudes @ operator.flatten(1)).float()
