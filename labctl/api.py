@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from labctl.bench.rig import Rig, claim
+from labctl.bench.rig import Ask, Rig, claim
 from labctl.engine import launch
 from labctl.engine.check import Estimate, check_job
-from labctl.engine.job import choose_level, current_alignment, find_bench, load_backend, make_job
+from labctl.engine.job import choose_backend, choose_level, current_alignment, make_job
 from labctl.engine.operator import answer_by_itself, ask_in_terminal
 from labctl.engine.runner import Listener
 from labctl.store.run import Run, open_run
@@ -53,7 +53,7 @@ def run(
 
 
 def resume(folder: Place, *, progress: Listener | None = None) -> Run:
-    """Go on from the last stored point. A finished run is returned as it is."""
+    """Go on from the last stored point. A paused run goes on in its own process."""
     return launch.resume(open_run(folder), progress)
 
 
@@ -65,11 +65,11 @@ def open_bench(
     emulate: bool = False,
     flaws: int | None = None,
     seed: int = 0,
+    ask: Ask = ask_in_terminal,
 ) -> Iterator[Rig]:
     """The devices of a bench, within its limits. The beam is blocked at the start and the end."""
-    level = choose_level(dry_run, emulate, flaws)
-    backend = load_backend(find_bench(bench, level), level, flaws, seed=seed)
-    ask = ask_in_terminal if level == "real" else answer_by_itself
+    backend = choose_backend(bench, dry_run, emulate, flaws, seed)
+    ask = ask if backend.level == "real" else answer_by_itself
     with claim(backend, current_alignment(backend), ask) as rig:
         rig.start()
         yield rig

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from labctl.bench.rig import Rig
 from labctl.devices import Device
@@ -25,6 +25,7 @@ from labctl.store.layout import Status
 from labctl.store.run import Run
 from labctl.store.writer import RunWriter
 
+T = TypeVar("T")
 Listener = Callable[[Progress], None]
 
 
@@ -49,6 +50,8 @@ class Runner:
         """Returns or raises with the beam blocked and the run's status true."""
         requests.clear_requests(self.writer.folder)
         self.rig.on_open, self.rig.answer = self._admit, self._answer
+        if not self.job.backend.guarded:
+            self.rig.beam.on_change = self._publish_beam
         try:
             self.writer.set_status("running")
             with driver_retries(partial(self._event, "retry")):
@@ -122,7 +125,7 @@ class Runner:
             self.planner.outlook = replace(self.planner.outlook, alignment=rig.alignment)
         return result
 
-    def _retry(self, work: Callable[[], Any], progress: Callable[[], int] = int) -> Any:
+    def _retry(self, work: Callable[[], T], progress: Callable[[], int] = int) -> T:
         return with_retries(self.rig, work, partial(self._event, "retry"), progress)
 
     def _answer(self, prompt: str) -> str:
@@ -138,6 +141,11 @@ class Runner:
                 f"and this one is {device.identity.get('serial')}. Start a new run"
             )
         self.writer.fact("devices", self._identities)
+
+    def _publish_beam(self, may_pass: bool) -> None:
+        """A bench without a guardian has nobody else whom the console could ask."""
+        with suppress(StorageError):
+            self.writer.fact("beam", "open" if may_pass else "blocked")
 
     def _now(self) -> float:
         return self._sitting.now() if self._sitting else self._passed

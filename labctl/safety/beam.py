@@ -38,6 +38,8 @@ class Beam:
         self.setting: PowerSetting | None = None
         self.malus: Malus | None = None
         """A measured curve, which takes the place of the bench file's."""
+        self.on_change: Callable[[bool], None] = lambda may_pass: None
+        """Told True before the beam opens, and False once a block is confirmed. Set before `start`."""
         self._dmds: dict[str, DMD] = {}
         self._started = False
         self._stale = False
@@ -55,6 +57,7 @@ class Beam:
         elif self._backend.guarded:
             blocker, guardian = guard(self._backend, blocker, laser)
         self._gate = Gate(blocker, laser, guardian)
+        self._gate.on_change = self.on_change
         self.devices = {device.role: device for device in (blocker, laser) if device}
         try:
             self._gate.start()

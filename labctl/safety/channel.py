@@ -21,6 +21,7 @@ LOOPBACK = "127.0.0.1"
 LINK_ERRORS = (OSError, EOFError, AuthenticationError)
 CONNECT_TIMEOUT = 5.0
 Cut = Literal["lapsed", "halted"]
+BeamState = Literal["open", "blocked", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,12 @@ class Post:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return cls(folder / f"{unique_name(bench)}-{level}")
 
+    @classmethod
+    def all(cls, level: Level) -> list["Post"]:
+        """Of every bench that has had a guardian at this level."""
+        files = state_folder("guardians").absolute().glob(f"*-{level}.json")
+        return [cls(file.with_suffix("")) for file in sorted(files)]
+
     @property
     def log(self) -> Path:
         return self.stem.with_suffix(".log")
@@ -104,19 +111,29 @@ class Post:
 
     def tell(self, command: str, role: str, timeout: float) -> bool:
         """Give one command to the guardian, and say whether one answered."""
+        reply = self._send(command, timeout)
+        if reply is not None and reply.fault:
+            raise DeviceError(role, reply.fault[0])
+        return reply is not None
+
+    def beam_state(self, timeout: float) -> BeamState:
+        """What the blocking device last confirmed to its guardian. Asking changes nothing."""
+        reply = self._send("state", timeout)
+        state: BeamState = "unknown" if reply is None else reply.value
+        return state
+
+    def _send(self, command: str, timeout: float) -> Reply | None:
         if not self.is_manned() or (address := self.address()) is None:
-            return False
+            return None
         try:
             with connect(*address) as connection:
                 connection.send((0, command, None))
                 if not connection.poll(timeout):
-                    return False
+                    return None
                 reply: Reply = connection.recv()
         except LINK_ERRORS:
-            return False
-        if reply.fault:
-            raise DeviceError(role, reply.fault[0])
-        return True
+            return None
+        return reply
 
 
 def answer_time(config: DeviceConfig) -> float:

@@ -1,5 +1,7 @@
 """Whether light passes: the blocking device, and what is known about its state."""
 
+from collections.abc import Callable
+
 from labctl.devices import Device
 from labctl.errors import DeviceError, Interrupted
 from labctl.safety import blocking
@@ -13,6 +15,7 @@ class Gate:
         self.passing = False
         self._blocked = False
         """Confirmed. After a fault, neither this nor `passing` holds."""
+        self.on_change: Callable[[bool], None] = lambda may_pass: None
 
     def start(self) -> None:
         if self._guardian is not None:
@@ -27,6 +30,7 @@ class Gate:
     def let(self, passing: bool) -> None:
         """Open or block, unless that is known to be so already."""
         if passing and not self.passing:
+            self.on_change(True)
             self._blocked = False
             try:
                 blocking.set_passing(self.blocker, True)
@@ -48,6 +52,7 @@ class Gate:
             except Exception as error:
                 raise blocking.last_resort(self.blocker.role, error, self._laser) from error
             self._blocked = True
+            self.on_change(False)
 
     def reconnect(self) -> None:
         self.passing = self._blocked = False

@@ -19,7 +19,7 @@ from labctl.clock import WallClock
 from labctl.devices import Laser, Shutter
 from labctl.errors import DeviceError
 from labctl.safety import blocking
-from labctl.safety.channel import LINK_ERRORS, LOOPBACK, Cut, Orders, Reply, admit
+from labctl.safety.channel import LINK_ERRORS, LOOPBACK, BeamState, Cut, Orders, Reply, admit
 from labctl.system import stop_signals
 
 OWNER_TIMEOUT = 30.0
@@ -45,6 +45,8 @@ class Watch:
         self.inbox: queue.SimpleQueue[tuple[Connection | None, int, str, Any]] = queue.SimpleQueue()
         self.cut: Cut | None = None
         self.passing = self.opening = self.urgent = self.finished = False
+        self.state: BeamState = "unknown"
+        """What the device last confirmed."""
         self.block_at = self.clock.now() + OWNER_TIMEOUT
         """When to block next. Infinite while the beam is confirmed blocked."""
         self.orphaned_at = self.block_at
@@ -108,7 +110,7 @@ class Watch:
             case "own":
                 self.orphaned_at = self.block_at = math.inf
             case "connect":
-                self.passing = False
+                self.passing, self.state = False, "unknown"
                 self._retry_soon()
                 device.reconnect()
                 self._block()
@@ -126,6 +128,8 @@ class Watch:
                 return device.is_emitting()
             case "output" if isinstance(device, Laser):
                 device.set_output(argument)
+            case "state":
+                return self.state
             case "diagnose":
                 return device.diagnose()
             case "safe":
@@ -147,12 +151,12 @@ class Watch:
             raise self.device.fault("stays blocked, as the guardian was told to block it")
         self._forgive()
         self._retry_soon()
-        self.opening = True
+        self.opening, self.state = True, "unknown"
         try:
             blocking.set_passing(self.device, True)
         finally:
             self.opening = False
-        self.passing, self.block_at = True, self.clock.now() + lease
+        self.passing, self.state, self.block_at = True, "open", self.clock.now() + lease
 
     def _abandon_opening(self, _: float) -> None:
         """A laser's warm-up must not delay a block."""
@@ -167,13 +171,13 @@ class Watch:
         self.block_at = self.clock.now() + RETRY
 
     def _block(self, attempts: int = 1) -> None:
-        self.passing = False
+        self.passing, self.state = False, "unknown"
         try:
             blocking.block(self.device, attempts)
         except BaseException:
             self._retry_soon()
             raise
-        self.block_at = math.inf
+        self.state, self.block_at = "blocked", math.inf
 
     def _step_in(self) -> None:
         orphaned = self.clock.now() >= self.orphaned_at

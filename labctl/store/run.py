@@ -72,6 +72,11 @@ class Run:
         return [_step_from(row) for row in query(self.folder, "SELECT * FROM steps ORDER BY id")]
 
     @property
+    def last_step(self) -> StepRecord | None:
+        rows = query(self.folder, "SELECT * FROM steps ORDER BY id DESC LIMIT 1")
+        return _step_from(rows[0]) if rows else None
+
+    @property
     def results(self) -> list[dict[str, Any]]:
         """For each finished measurement, its parameter values and its figures."""
         return [
@@ -110,7 +115,7 @@ class Run:
         requests.request(self.folder, what)
 
     def fact(self, name: str, default: Any = None) -> Any:
-        """`devices` (their identities), `progress`, `clock` or `status`."""
+        """`devices` (their identities), `progress`, `clock`, `status`, or in a dry run `beam`."""
         rows = query(self.folder, "SELECT value FROM facts WHERE name = ?", name)
         return json.loads(rows[0][0]) if rows else default
 
