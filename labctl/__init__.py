@@ -4,12 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from labctl.alignment.showing import show_patterns
     from labctl.api import check, open_bench, resume, run
     from labctl.bench.config import load_bench
     from labctl.errors import DeviceError, InputError, LabctlError, LimitError, MeasurementError
     from labctl.networks.making import train
     from labctl.networks.mask_file import load_masks, save_masks
+    from labctl.reports.page import report
+    from labctl.safety.make_safe import safe
     from labctl.store.run import find_runs, open_run
+    from labctl.tools.diagnosing import doctor
+    from labctl.tools.scene import show
+    from labctl.tools.snapshot import snap
     from labctl.workspace import init
 
 # Imported on first use, so that helper processes and `labctl --help` start quickly.
@@ -19,7 +25,13 @@ _HOMES = {
     "labctl.errors": ("DeviceError", "InputError", "LabctlError", "LimitError", "MeasurementError"),
     "labctl.networks.making": ("train",),
     "labctl.networks.mask_file": ("load_masks", "save_masks"),
+    "labctl.reports.page": ("report",),
     "labctl.store.run": ("find_runs", "open_run"),
+    "labctl.alignment.showing": ("show_patterns",),
+    "labctl.safety.make_safe": ("safe",),
+    "labctl.tools.diagnosing": ("doctor",),
+    "labctl.tools.scene": ("show",),
+    "labctl.tools.snapshot": ("snap",),
     "labctl.workspace": ("init",),
 }
 
@@ -30,15 +42,21 @@ __all__ = [
     "LimitError",
     "MeasurementError",
     "check",
+    "doctor",
     "find_runs",
     "init",
     "load_bench",
     "load_masks",
     "open_bench",
     "open_run",
+    "report",
     "resume",
     "run",
+    "safe",
     "save_masks",
+    "show",
+    "show_patterns",
+    "snap",
     "train",
 ]
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from labctl.measure.random_phase import Cycle, RandomPhase, plan_cycle
 from labctl.measure.reading import Reader
 from labctl.measure.shots import Shooter, frame_bytes, shot_seconds
 from labctl.networks.masks import InputEncoding, MaskInfo
+from labctl.reports.pictures import PICTURE, picture_text
 from labctl.safety.limits import power_range
 from labctl.store.layout import Point
 from labctl.store.points import Points
@@ -57,7 +59,7 @@ class Layout:
     power: float | None
     data: Dataset
     probes: Array
-    """A few bright images, the brightest first, that set the power and tell if light comes through."""
+    """A few images, the brightest first, that set the power and tell if light comes through."""
     cycle: Cycle | None
 
     @property
@@ -167,7 +169,10 @@ class Showing:
             feeder.show(n)
             point = self._reader.read(self._shooter.take(session.key(n)))
             extra = {"image": int(data.indices[n]), **self._meter()}
-            return judge(replace(point, label=data.classes[data.labels[n]], extra=extra))
+            point = judge(replace(point, label=data.classes[data.labels[n]], extra=extra))
+            if point.prediction in (None, point.label):
+                return point
+            return replace(point, extra=point.extra | {PICTURE: picture_text(data.images[n])})
 
         feeder.show(session.stored)
         with self.rig.light():
@@ -198,12 +203,12 @@ class Showing:
             point = self._reader.read(self._shooter.take(self.session.key(f"probe {n}")))
         return Brightness(self._reader.fill(point.frame.pixels), "dark" in point.flags)
 
-    def _check_power(self) -> dict[str, float | None]:
+    def _check_power(self) -> dict[str, Any]:
         power = self.layout.power or 0.0
         find_setting(lambda _: self._probe(0), power, (power, power), "W", target=0.5)
         return {"watts": power, "angle": None}
 
-    def _find_power(self) -> dict[str, float | None]:
+    def _find_power(self) -> dict[str, Any]:
         def measure(watts: float) -> Brightness:
             self._probes.show(0)
             self.rig.beam.set_power(watts)

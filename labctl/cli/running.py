@@ -21,7 +21,6 @@ from labctl.cli.options import (
     Settings,
     parse_settings,
     reporting,
-    say,
 )
 from labctl.errors import InputError, LabctlError
 
@@ -95,15 +94,6 @@ def run(
 
 def resume(folder: RunFolder, as_json: Json = False) -> None:
     """Go on with a paused, stopped, failed or killed run from its last stored point."""
-    from labctl.store import requests
-
-    with suppress(InputError):
-        if (stored := labctl.open_run(folder)).status == "paused":
-            with reporting(as_json) as outcome:
-                requests.withdraw(stored.folder, "pause")
-                outcome.update(status="running", run=str(stored.folder), simulated=stored.simulated)
-                print("The run goes on in the process that started it.")
-            return
     _report_run(lambda progress: labctl.resume(folder, progress=progress), as_json)
 
 
@@ -144,7 +134,7 @@ def runs(
 def _report_run(start: Callable[[Any], Any], as_json: bool) -> None:
     began = time.perf_counter()
     from labctl.cli.progress_bar import progress_bar
-    from labctl.reports.text import run_text
+    from labctl.reports.text import findings, run_text
 
     def describe(folder: Path) -> dict[str, Any]:
         stored = labctl.open_run(folder)
@@ -155,6 +145,7 @@ def _report_run(start: Callable[[Any], Any], as_json: bool) -> None:
             "bench_seconds": stored.bench_seconds,
             "wall_seconds": time.perf_counter() - began,
             "results": stored.results,
+            "findings": findings(stored),
         }
 
     with reporting(as_json) as outcome:
@@ -168,7 +159,10 @@ def _report_run(start: Callable[[Any], Any], as_json: bool) -> None:
                     outcome.update(describe(folder))
             raise
         outcome.update(describe(finished.folder))
-        (say if as_json else print)(run_text(finished, outcome["wall_seconds"]))
+        if finished.status == "finished":
+            print(run_text(finished, outcome["wall_seconds"]))
+        else:
+            print("The run goes on in the process that started it.")
 
 
 COMMANDS: tuple[Callable[..., None], ...] = (demo, check, run, resume, pause, stop, runs)

@@ -11,6 +11,7 @@ from labctl.networks.masks import MaskInfo
 
 if TYPE_CHECKING:
     from labctl.engine.session import Session
+    from labctl.reports.chart import Charts
 
 A = TypeVar("A", bound=Model)
 Result = dict[str, Any]
@@ -27,6 +28,8 @@ class Outlook:
     masks: MaskInfo | None = None
     download: bool = False
     """Whether a missing data set may be fetched."""
+    trained: frozenset[str] = frozenset()
+    """The keys of the trainings that earlier steps will have done."""
 
     @property
     def bench(self) -> Bench:
@@ -65,3 +68,5 @@ class Step(Generic[A]):
     """Called again after a fault or a resume, when `Session` skips what is already stored."""
     reports: bool = False
     """Whether its result is one of the run's results."""
+    charts: "Charts | None" = None
+    """Its own figures for reports, as `labctl.reports.chart` describes."""

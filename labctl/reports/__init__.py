@@ -1,1 +1,1 @@
-"""Figures, tables and pictures made from stored runs."""
+"""Figures, pages and exports made from stored runs. `chart` says how a step adds its own figure."""

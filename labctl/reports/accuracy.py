@@ -11,7 +11,7 @@ from labctl.arrays import Array
 _Z95 = 1.959963984540054
 
 
-def wilson(correct: int, count: int) -> tuple[float, float]:
+def wilson(correct: float, count: int) -> tuple[float, float]:
     """The 95 % Wilson score interval of a share."""
     share, pull = correct / count, _Z95**2 / count
     middle = (share + pull / 2) / (1 + pull)
@@ -22,7 +22,7 @@ def wilson(correct: int, count: int) -> tuple[float, float]:
 def accuracy_figures(
     labels: Array, predictions: Array, flags: Sequence[tuple[str, ...]], classes: Sequence[str]
 ) -> dict[str, Any]:
-    """A flagged frame counts as wrong, and has the last column of the confusion matrix to itself."""
+    """A flagged frame counts as wrong, and goes in the confusion matrix's last column."""
     index = {name: n for n, name in enumerate(classes)}
     confusion = np.zeros((len(classes), len(classes) + 1), int)
     for label, prediction, flagged in zip(

@@ -8,22 +8,45 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter, NullFormatter
 
 from labctl.alignment.regions import in_frame
 from labctl.store.run import Run
 
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+"""Okabe and Ito's, which stay apart for colour-blind readers."""
 _MOST_NUMBERED = 16
+_STYLE: Any = {
+    # Class names and labels are the user's text, so a $ in them is no formula.
+    "text.parse_math": False,
+    "font.size": 8,
+    "axes.titlesize": "medium",
+    "axes.prop_cycle": f"cycler(color={[colour[1:] for colour in COLOURS]})",
+    "legend.frameon": False,
+    "lines.linewidth": 1.2,
+    # Journals ask for text that can be edited: TrueType in a PDF, and plain text in an SVG.
+    "pdf.fonttype": 42,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "labctl",
+}
 
 
 def style() -> AbstractContextManager[Any]:
-    # Class names and labels are the user's text, so a $ in them is no formula.
-    return matplotlib.rc_context({"text.parse_math": False, "font.size": 9})
+    return matplotlib.rc_context(_STYLE)
+
+
+def plain_logarithms(figure: Figure) -> None:
+    """Logarithmic axes label their ticks with formulas, which `style` has switched off."""
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        if isinstance(axis.get_major_formatter(), LogFormatter):
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter(NullFormatter())
 
 
 def new_figure(width: float, height: float, *, simulated: bool) -> Figure:
     figure = Figure((width, height))
     if simulated:
-        figure.text(0.008, 0.985, "SIMULATED", color="#c0392b", weight="bold", va="top")
+        figure.text(0.008, 1 - 0.05 / height, "SIMULATED", color="#c0392b", weight="bold", va="top")
     return figure
 
 

@@ -34,7 +34,12 @@ def accuracy_text(result: dict[str, Any]) -> str:
 
 
 def condition_text(condition: dict[str, Any]) -> str:
-    return ", ".join(f"{name} = {_value(value)}" for name, value in condition.items())
+    return ", ".join(f"{name} = {value_text(value)}" for name, value in condition.items())
+
+
+def findings(run: "Run") -> list[dict[str, Any]]:
+    """The results that conclude something, which they put in words under `finding`."""
+    return [step.result for step in run.steps if step.result and "finding" in step.result]
 
 
 def run_text(run: "Run", wall_seconds: float) -> str:
@@ -47,13 +52,19 @@ def run_text(run: "Run", wall_seconds: float) -> str:
     done = [step for step in run.steps if step.reports and step.result is not None]
     if done:
         lines.append(
-            table([(condition_text(s.condition) or s.name, _figures(s.result or {})) for s in done])
+            table(
+                [
+                    (condition_text(s.condition) or s.name, figures_text(s.result or {}))
+                    for s in done
+                ]
+            )
         )
     if (
         len(done) == 1
         and 0 < len((result := done[0].result or {}).get("classes", ())) <= _WIDEST_CONFUSION
     ):
         lines += ["", _confusion(result), ""]
+    lines += [found["finding"] for found in findings(run)]
     lines.append(f"{duration(run.bench_seconds)} of bench time in {duration(wall_seconds)}")
     lines.append(f"Run: {run.folder}")
     lines += [f"Picture: {path}" for path in run.folder.glob("summary.png")]
@@ -97,9 +108,10 @@ def runs_text(entries: Sequence[dict[str, Any]]) -> str:
     return table(rows)
 
 
-def _figures(result: dict[str, Any]) -> str:
+def figures_text(result: dict[str, Any]) -> str:
     if "confusion" in result:
-        return f"accuracy {accuracy_text(result)}"
+        model = f", model {result['model_accuracy']:.1%}" if "model_accuracy" in result else ""
+        return f"accuracy {accuracy_text(result)}{model}"
     return condition_text({k: v for k, v in result.items() if not isinstance(v, list | dict)})
 
 
@@ -111,7 +123,9 @@ def _confusion(result: dict[str, Any]) -> str:
     return table(rows, right=True)
 
 
-def _value(value: object) -> str:
+def value_text(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(value_text, value))}]"
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 

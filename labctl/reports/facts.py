@@ -1,0 +1,129 @@
+"""The tables of a report, as plain text in rows."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from labctl.reports.health import Health
+from labctl.reports.scores import Score
+from labctl.reports.text import condition_text, duration, figures_text, value_text
+from labctl.store.points import query
+from labctl.store.run import Run
+
+MOST_ROWS = 200
+_LEVELS = {"real": "measured", "dry-run": "SIMULATED (dry run)", "emulate": "SIMULATED (emulated)"}
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    head: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    total: int = 0
+    """How many rows there are in all, if these are only the first."""
+
+
+def result_tables(run: Run, scores: Sequence[Score]) -> Iterator[Table]:
+    for split, title in (("test", "Test images"), ("train", "Training images")):
+        if part := [score for score in scores if score.split == split]:
+            rows = [_score_row(score) for score in part[:MOST_ROWS]]
+            head = [*dict.fromkeys(name for row in rows for name in row)]
+            yield Table(title, head, [[row.get(n, "") for n in head] for row in rows], len(part))
+    others = [s for s in run.steps if s.reports and s.result and "confusion" not in s.result]
+    if others:
+        lines = [
+            (s.index + 1, s.name, condition_text(s.condition), figures_text(s.result or {}))
+            for s in others[:MOST_ROWS]
+        ]
+        yield Table("Measurements", ("step", "name", "condition", "figures"), lines, len(others))
+
+
+def _score_row(score: Score) -> dict[str, str]:
+    result, (low, high) = score.pooled, score.interval
+    row = {f"{name} ": value_text(value) for name, value in score.condition.items()}
+    row["accuracy"] = f"{score.accuracy:.1%}" + " (unfinished)" * score.unfinished
+    row["95 % interval"] = f"{low:.1%} to {high:.1%}"
+    row["correct"] = f"{result['correct']:,} of {score.count:,}"
+    row["flagged"] = str(result["flagged"])
+    if len(score.steps) > 1:
+        each = [repeat["accuracy"] for repeat in score.results]
+        row["repeats"] = f"{len(each)}: {min(each):.1%} to {max(each):.1%}"
+    if (model := score.mean("model_accuracy")) is not None:
+        row["the model's accuracy"] = f"{model:.1%}"
+    if maps := score.mean("maps"):
+        row["effective maps"] = f"{maps:.1f}"
+    return row
+
+
+def event_tables(run: Run, health: Health) -> Iterator[Table]:
+    kinds = Counter(dict(query(run.folder, "SELECT kind, count(*) FROM events GROUP BY kind")))
+    flagged = ", ".join(f"{count:,} {flag}" for flag, count in health.flags.items())
+    counts = [
+        ("retries after a device fault", kinds["retry"]),
+        ("points taken more than once", health.retaken),
+        ("points that stayed flagged", flagged or 0),
+        ("times resumed", kinds["resume"]),
+    ]
+    yield Table("Retries", (), counts)
+    # Many retakes must not crowd out a fault.
+    chosen = "SELECT clock, step, kind, text FROM events ORDER BY kind = 'retake', id LIMIT ?"
+    events = sorted(query(run.folder, chosen, MOST_ROWS), key=lambda event: event[0])
+    if events:
+        rows = [(duration(t), "" if n is None else n + 1, *rest) for t, n, *rest in events]
+        yield Table("Events", ("bench time", "step", "kind", "what"), rows, kinds.total())
+
+
+def provenance(run: Run) -> dict[str, str]:
+    manifest, steps = run.manifest, run.steps
+    states = [manifest, *(step.state for step in steps if step.state)]
+    calibrations = {Path(name).stem: None for state in states for name in state["calibrations"]}
+    facts = {
+        "protocol": manifest["protocol"],
+        "bench": f"{manifest['bench']['name']}, {_LEVELS[manifest['level']]}",
+        "simulation": condition_text(manifest["simulation"] or {}),
+        "seed of the flaws": manifest["flaws"],
+        "started": manifest["started"],
+        "status": ": ".join(filter(None, (run.status, run.message))),
+        "points": f"{len(run.points):,} in {duration(run.bench_seconds)} of bench time",
+        **{f"parameter {name}": value for name, value in manifest["parameters"].items()},
+        "calibrations": ", ".join(calibrations) or "none: the bench file's nominal values",
+        **{f"device {role}": condition_text(it) for role, it in run.fact("devices", {}).items()},
+        "versions": ", ".join(f"{name} {it}" for name, it in manifest["versions"].items()),
+        "folder": run.folder,
+    }
+    return {name: value_text(value) for name, value in facts.items() if value not in (None, "")}
+
+
+def provenance_tables(run: Run) -> Iterator[Table]:
+    yield Table("Provenance", (), list(provenance(run).items()))
+    inputs: dict[tuple[str, str], tuple[Any, ...]] = {}
+    for step in run.steps:
+        for name, digest in step.inputs.items():
+            row = name, digest[:16], step.index + 1, _training(step.result or {})
+            inputs.setdefault((name, digest), row)
+    if inputs:
+        head = "input", "digest", "first step", "training"
+        yield Table("Masks and data", head, list(inputs.values())[:MOST_ROWS], len(inputs))
+
+
+def _training(result: dict[str, Any]) -> str:
+    recipe = (result.get("training") or {}).get("recipe", {})
+    telling = "network", "incoherence", "size", "epochs", "seed"
+    return condition_text({key: recipe[key] for key in telling if key in recipe})
+
+
+def differences(runs: dict[str, Run]) -> Table:
+    facts = [provenance(run) for run in runs.values()]
+    names = dict.fromkeys(name for each in facts for name in each)
+    rows = [(name, *(each.get(name, "") for each in facts)) for name in names]
+    return Table("What differs", ("", *runs), [row for row in rows if len(set(row[1:])) > 1])
+
+
+def sources(run: Run) -> dict[str, str]:
+    """The protocol and bench files as the run began with them."""
+    copies = sorted([*run.folder.glob("protocol*.*"), *run.folder.glob("bench.yaml")])
+    texts = {path.name: path.read_text("utf-8-sig", "replace") for path in copies}
+    return texts | {"bench, with every default": json.dumps(run.manifest["bench"], indent=1)}

@@ -1,0 +1,34 @@
+"""The values of swept parameters, which a run keeps as the operator wrote them."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import lru_cache
+
+from labctl.units import parse
+
+_UNITS = ("s", "m", "W", "Hz", "deg")
+
+
+def quantity(value: object) -> tuple[float, str] | None:
+    """A number and its unit, such as (0.04, "s") for "40 ms". None for anything else."""
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return float(value), ""
+    return _parsed(value) if isinstance(value, str) else None
+
+
+def common_unit(values: Iterable[object]) -> str | None:
+    """The unit of values that can all lie on one axis, else None."""
+    units = {found[1] if (found := quantity(value)) else None for value in values}
+    return units.pop() if len(units) == 1 else None
+
+
+def number(value: object) -> float:
+    return found[0] if (found := quantity(value)) else float("nan")
+
+
+@lru_cache(maxsize=4096)
+def _parsed(text: str) -> tuple[float, str] | None:
+    for unit in _UNITS:
+        with suppress(ValueError):
+            return parse(text, unit, ""), unit
+    return None
