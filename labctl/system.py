@@ -1,5 +1,7 @@
 """The one place for code that differs between Windows and POSIX."""
 
+import os
+import select
 import signal
 import subprocess
 import sys
@@ -20,3 +22,16 @@ def stop_signals() -> list[signal.Signals]:
     # Under `nohup` the operator has asked for the run to outlive its terminal.
     hang_up = [] if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN else [signal.SIGHUP]
     return [signal.SIGINT, signal.SIGTERM, *hang_up]
+
+
+def enter_pressed() -> bool:
+    """Whether Enter has come since the last call. No thread waits, to steal a later answer."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        return any(msvcrt.getwch() == "\r" for _ in iter(msvcrt.kbhit, 0))
+    try:
+        ready = select.select([sys.stdin], [], [], 0)[0]
+        return bool(ready) and b"\n" in os.read(sys.stdin.fileno(), 4096)
+    except (OSError, ValueError, TypeError):  # There is no standard input to read.
+        return False

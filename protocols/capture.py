@@ -1,10 +1,12 @@
 """The step that just takes frames."""
 
 from dataclasses import replace
+from hashlib import sha256
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
+from labctl.alignment.showing import dmd_patterns, pattern_frames, show_patterns
 from labctl.devices import CameraConfig, Roi
 from labctl.devices.camera import check_exposure, check_roi, whole_sensor
 from labctl.engine.session import Session
@@ -13,12 +15,17 @@ from labctl.errors import InputError
 from labctl.files.model import Model
 from labctl.measure.random_phase import RandomPhase, plan_cycle
 from labctl.measure.shots import Shooter, frame_bytes, shot_seconds
+from labctl.optics.patterns import TestPattern
+from labctl.safety.limits import check_irradiance
 from labctl.store.layout import Point
 from labctl.units import Duration
 
 from .timing import shutter_seconds
 
 Count = Annotated[int, Field(ge=0)]
+Written = Annotated[
+    TestPattern, BeforeValidator(lambda value: value, json_schema_input_type=TestPattern | str)
+]
 
 
 class Capture(Model):
@@ -36,6 +43,8 @@ class Capture(Model):
     """False keeps the beam blocked, for dark frames."""
     random_phase: RandomPhase | None = None
     """Maps to cycle during each exposure."""
+    show: dict[str, Written] = Field(default_factory=dict)
+    """A test pattern for each of these roles, in place of its mask, for this step only."""
 
 
 def _window(args: Capture, outlook: Outlook) -> tuple[CameraConfig, Roi, int]:
@@ -54,12 +63,24 @@ def _plan(args: Capture, outlook: Outlook) -> Plan:
         raise InputError("the power is not set. Put `set_power` before this step")
     cycle = plan_cycle(outlook.alignment, args.random_phase, args.exposure)
     seconds = args.frames * shot_seconds(camera, roi, args.exposure, cycle)
+    if cycle and cycle.role in args.show:
+        raise InputError(f"{cycle.role!r} cannot show both a pattern and the random maps")
+    frames = pattern_frames(outlook.alignment, args.show)
+    if args.light and outlook.power and (mirrors := dmd_patterns(frames)):
+        check_irradiance(outlook.bench, outlook.setup, mirrors, outlook.power)
+    camera_alone = not (args.light or args.show)
+    roles = (outlook.bench.camera(outlook.setup),) if camera_alone else outlook.path_roles()
     return Plan(
-        roles=outlook.path_roles() if args.light else (outlook.bench.camera(outlook.setup),),
+        roles=tuple(dict.fromkeys([*roles, *args.show])),
         points=args.frames,
         seconds=seconds + args.light * shutter_seconds(outlook.bench),
         bytes=args.frames * frame_bytes(roi, binning),
         notes=(cycle.describe(args.exposure),) if cycle else (),
+        inputs={
+            f"the image {pattern.file}": sha256(pattern.file.read_bytes()).hexdigest()
+            for pattern in args.show.values()
+            if pattern.file
+        },
     )
 
 
@@ -76,11 +97,14 @@ def _run(args: Capture, session: Session) -> Result:
         pixels = point.frame.pixels
         return replace(point, extra={"peak": int(pixels.max()), "sum": int(pixels.sum(dtype="u8"))})
 
+    shown = show_patterns(rig, args.show) if args.light or args.show else {}
     if args.light:
-        rig.display()
         with rig.light():
             session.collect(args.frames, take)
     points = session.collect(args.frames, take)
+    # A resumed run would not put these back, so no later step may depend on them.
+    if lit := dmd_patterns(shown):
+        show_patterns(rig, dict.fromkeys(lit, "blank"))
     peak = total = 0
     for first in range(0, len(points), 4096):
         extras = points[first : first + 4096].extras

@@ -133,7 +133,7 @@ def bench_from(document: Document) -> Bench:
     main = Setup(
         instruction="Put the bench back in its usual arrangement", light_path=file.light_path
     )
-    devices = {role: _device(document, role, entry) for role, entry in file.devices.items()}
+    devices = {role: device_config(document, role, entry) for role, entry in file.devices.items()}
     setups = {MAIN_SETUP: main, **file.setups}
     bench = Bench(
         file.name, file.wavelength, file.beam_radius, devices, file.limits, setups, document.name
@@ -145,7 +145,7 @@ def bench_from(document: Document) -> Bench:
     return bench
 
 
-def _device(document: Document, role: str, entry: dict[str, Any]) -> DeviceConfig:
+def device_config(document: Document, role: str, entry: dict[str, Any]) -> DeviceConfig:
     if "driver" not in entry:
         raise document.error(("devices", role), f"{role}: the key 'driver' is missing")
     with document.blame("devices", role, "driver"):

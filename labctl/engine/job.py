@@ -83,6 +83,14 @@ def load_backend(path: Path, level: Level, flaws: int | None, **request: Any) ->
     return make_backend(level, Request(bench_from(document), document, flaws=flaws, **request))
 
 
+def choose_backend(
+    bench: str | Path | None, dry_run: bool, emulate: bool, flaws: int | None = None, seed: int = 0
+) -> Backend:
+    """For work at a bench without a protocol."""
+    level = choose_level(dry_run, emulate, flaws)
+    return load_backend(find_bench(bench, level), level, flaws, seed=seed)
+
+
 def current_alignment(backend: Backend) -> Alignment:
     return Alignment(backend.bench, Shelf.of(backend).current())
 

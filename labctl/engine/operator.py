@@ -3,6 +3,7 @@
 import queue
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -19,7 +20,7 @@ def _typed_lines() -> "queue.Queue[str | None]":
     def read() -> None:
         with suppress(OSError, ValueError, TypeError):
             # The raw stream holds no lock that would trouble the interpreter's exit.
-            for line in sys.stdin.buffer.raw:  # type: ignore[attr-defined]
+            for line in sys.stdin.buffer.raw:  # type: ignore[union-attr]
                 lines.put(line.decode(sys.stdin.encoding, "replace").strip())
         lines.put(None)
 
@@ -58,3 +59,8 @@ def ask_through_run(folder: Path, prompt: str) -> str:
 def answer_by_itself(prompt: str) -> str:
     """The operator of a simulated bench does whatever is asked."""
     return ""
+
+
+def operator_for(level: str) -> Callable[[str], str]:
+    """Who answers outside a run."""
+    return ask_in_terminal if level == "real" else answer_by_itself

@@ -10,7 +10,7 @@ from labctl.arrays import Array, Counts
 _NOISE_MARGIN = 6.0
 """Standard deviations above the background that noise does not reach in millions of pixels."""
 _FLOOR = 0.01
-"""Pixels below this share of the peak are left out, so that stray light does not move a centroid."""
+"""Pixels below this share of the peak are left out, or stray light would move the centroid."""
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ retries = logging.getLogger("labctl.retry")
 
 def blocking_devices(backend: Backend, ask: Callable[[str], str]) -> tuple[Device, Device | None]:
     """The device that blocks the beam, and the laser if that is another. Neither is open yet."""
-    laser = backend.device(str(backend.bench.role("laser")), ask)
-    shutter = backend.bench.role("shutter")
-    return (backend.device(shutter, ask), laser) if shutter else (laser, None)
+    roles = filter(None, map(backend.bench.role, ("shutter", "laser")))
+    blocker, *others = (backend.device(role, ask) for role in roles)
+    return blocker, next(iter(others), None)
 
 
 def set_passing(device: Device, passing: bool) -> None:

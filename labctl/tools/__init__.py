@@ -1,0 +1,1 @@
+"""Tools for the operator at the bench: diagnose devices, hold patterns up, take a frame."""
