@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from labctl.networks.making import train
     from labctl.networks.mask_file import load_masks, save_masks
     from labctl.reports.page import report
+    from labctl.routines.api import calibrate, calibrations, roll_back
     from labctl.safety.make_safe import safe
     from labctl.store.run import find_runs, open_run
     from labctl.tools.diagnosing import doctor
@@ -26,6 +27,7 @@ _HOMES = {
     "labctl.networks.making": ("train",),
     "labctl.networks.mask_file": ("load_masks", "save_masks"),
     "labctl.reports.page": ("report",),
+    "labctl.routines.api": ("calibrate", "calibrations", "roll_back"),
     "labctl.store.run": ("find_runs", "open_run"),
     "labctl.alignment.showing": ("show_patterns",),
     "labctl.safety.make_safe": ("safe",),
@@ -41,6 +43,8 @@ __all__ = [
     "LabctlError",
     "LimitError",
     "MeasurementError",
+    "calibrate",
+    "calibrations",
     "check",
     "doctor",
     "find_runs",
@@ -51,6 +55,7 @@ __all__ = [
     "open_run",
     "report",
     "resume",
+    "roll_back",
     "run",
     "safe",
     "save_masks",

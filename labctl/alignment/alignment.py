@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from labctl.alignment.belonging import misfit, other_device
 from labctl.alignment.record import Calibration
 from labctl.arrays import Array
 from labctl.bench.config import MAIN_SETUP, Bench
@@ -23,20 +24,11 @@ class Alignment:
         self.facts = {name: fact for c in calibrations for name, fact in c.facts.items()}
         self._corrections: dict[str, Array | None] = {}
         for calibration in calibrations:
-            if not np.isclose(calibration.wavelength, bench.wavelength, rtol=1e-3, atol=0):
-                raise InputError(
-                    f"the calibration {calibration.name!r} holds for "
-                    f"{show(calibration.wavelength, 'm')}, and the bench has "
-                    f"{show(bench.wavelength, 'm')}. Run `labctl calibrate`"
-                )
+            _refuse(calibration, misfit(calibration, bench))
 
     def check_identity(self, role: str, serial: str) -> None:
         for calibration in self.calibrations:
-            if (measured := calibration.devices.get(role, serial)) != serial:
-                raise InputError(
-                    f"the calibration {calibration.name!r} holds for the {role} with the serial "
-                    f"number {measured}, and this one is {serial}. Run `labctl calibrate`"
-                )
+            _refuse(calibration, other_device(calibration, {role: serial}))
 
     def placement(self, role: str, setup: str = MAIN_SETUP) -> Array:
         """From metres in a device's plane to its column and row. Only cameras move with set-ups."""
@@ -62,7 +54,7 @@ class Alignment:
             parts = [
                 part for part in (flatness, None if error is None else -error) if part is not None
             ]
-            self._corrections[role] = np.sum(parts, axis=0, dtype=np.float32) if parts else None
+            self._corrections[role] = np.asarray(sum(parts), np.float32) if parts else None
         return self._corrections[role]
 
     def settle(self, role: str) -> float:
@@ -86,6 +78,11 @@ class Alignment:
 def coherence_fact(role: str, interval: float, cell: float) -> str:
     """A curve of incoherence against depth holds for one interval and one size of cell."""
     return f"coherence/{role}/{show(interval, 's')}/{show(cell, 'm')}"
+
+
+def _refuse(calibration: Calibration, cause: str | None) -> None:
+    if cause:
+        raise InputError(f"the calibration {calibration.name!r} {cause}. Run `labctl calibrate`")
 
 
 def _flatness(role: str, config: SLMConfig) -> Array | None:

@@ -36,6 +36,10 @@ class Calibration:
     """Figures and remarks for the operator."""
     facts: dict[str, Array] = field(default_factory=dict)
     """What was found, under the names that `Alignment` reads."""
+    geometry: dict[str, Any] = field(default_factory=dict)
+    """The values in the bench file that it holds for, by their place in that file."""
+    built_on: dict[str, int] = field(default_factory=dict)
+    """The version of each result that it needed."""
 
 
 def calibration_bytes(calibration: Calibration) -> bytes:
@@ -49,8 +53,8 @@ def calibration_bytes(calibration: Calibration) -> bytes:
     return npz_bytes(arrays, compress=True)
 
 
-def load_calibration(path: Path) -> Calibration:
-    names = array_names(path)
+def load_calibration(path: Path, *, with_facts: bool = True) -> Calibration:
+    names = [name for name in array_names(path) if with_facts or not name.startswith("facts/")]
     if "format_version" not in names:
         raise InputError(f"{path}: not a labctl calibration, as it has no `format_version`")
     check_version(

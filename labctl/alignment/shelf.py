@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from labctl.alignment.record import Calibration, calibration_bytes, load_calibration
 from labctl.bench.backend import Backend
@@ -36,9 +37,12 @@ class Shelf:
         files = self.path(name, 1).parent.glob("*.npz")
         return sorted(int(file.stem) for file in files if file.stem.isdecimal())
 
-    def load(self, name: str, version: int) -> Calibration:
+    def plot(self, name: str, version: int) -> Path:
+        return self.path(name, version).with_suffix(".png")
+
+    def load(self, name: str, version: int, *, with_facts: bool = True) -> Calibration:
         path = self.path(name, version)
-        calibration = load_calibration(path)
+        calibration = load_calibration(path, with_facts=with_facts)
         if (calibration.bench, calibration.flaws) != (self.bench, self.flaws):
             raise InputError(f"{path}: was made on another bench, real or simulated. Remove it")
         return calibration
@@ -51,8 +55,23 @@ class Shelf:
         with reading(path, "a list of calibrations"):
             return dict(json.loads(path.read_bytes()))
 
-    def current(self) -> tuple[Calibration, ...]:
-        return tuple(self.load(*entry) for entry in self.current_versions().items())
+    def current(self, *, with_facts: bool = True) -> tuple[Calibration, ...]:
+        """Each comes after those that it was built on, so that what it refines holds."""
+        waiting = {
+            name: self.load(name, version, with_facts=with_facts)
+            for name, version in self.current_versions().items()
+        }
+        ordered: list[Calibration] = []
+
+        def place(name: str) -> None:
+            if (calibration := waiting.pop(name, None)) is not None:
+                for need in calibration.built_on:
+                    place(need)
+                ordered.append(calibration)
+
+        for name in list(waiting):
+            place(name)
+        return tuple(ordered)
 
     def add(self, calibration: Calibration) -> Calibration:
         """Keep a new version. It becomes current only if it passed."""
@@ -70,3 +89,14 @@ class Shelf:
         if version is not None:
             current[name] = version
         write_whole(self.folder / _CURRENT, json.dumps(current, indent=2).encode())
+
+    def note_check(self, name: str, version: int, check: dict[str, Any]) -> None:
+        """Keep the latest re-check of a version beside it. Its own file never changes."""
+        write_whole(self.path(name, version).with_suffix(".json"), json.dumps(check).encode())
+
+    def last_check(self, name: str, version: int) -> dict[str, Any] | None:
+        path = self.path(name, version).with_suffix(".json")
+        if not path.exists():
+            return None
+        with reading(path, "a check of a calibration"):
+            return dict(json.loads(path.read_bytes()))

@@ -2,7 +2,7 @@
 
 import typer
 
-from labctl.cli import bench, results, running, setting_up
+from labctl.cli import bench, calibrating, results, running, setting_up
 
 app = typer.Typer(
     help="Runs optical neural network benches: real, emulated or simulated.",
@@ -11,7 +11,13 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for _command in (*running.COMMANDS, *results.COMMANDS, *setting_up.COMMANDS, *bench.COMMANDS):
+for _command in (
+    *running.COMMANDS,
+    *results.COMMANDS,
+    *setting_up.COMMANDS,
+    *bench.COMMANDS,
+    *calibrating.COMMANDS,
+):
     app.command()(_command)
 
 

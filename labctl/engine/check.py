@@ -10,7 +10,6 @@ from labctl.engine.calls import Call
 from labctl.engine.job import Job
 from labctl.engine.planner import Planner
 from labctl.engine.script import ScriptError
-from labctl.engine.step import Outlook
 from labctl.errors import InputError
 from labctl.store.layout import StepRecord
 
@@ -31,7 +30,7 @@ class Estimate:
     roles: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     stopped_at: str | None = None
-    """The step whose measurement a script needs in order to go on. None if it was followed whole."""
+    """The step whose measurement a script needs to go on. None if it was followed whole."""
 
 
 class _NeedsMeasurement(BaseException):
@@ -62,7 +61,7 @@ def check_job(
 ) -> Estimate:
     """Raise `InputError` for the first fault. `records` and `stored` points are already done."""
     estimate = Estimate()
-    planner = Planner(Outlook(job.alignment, download=download), records)
+    planner = Planner(job.outlook(download=download), records, out)
     notes: dict[str, None] = {}
 
     def follow(call: Call) -> Mapping[str, Any]:

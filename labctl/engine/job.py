@@ -13,6 +13,7 @@ from labctl.bench.config import bench_from
 from labctl.engine.library import shipped_protocols
 from labctl.engine.protocol_file import YamlProtocol, load_yaml_protocol
 from labctl.engine.script import ScriptProtocol, load_script
+from labctl.engine.step import Outlook
 from labctl.errors import InputError
 from labctl.files.document import read_document
 from labctl.files.model import Typed
@@ -33,6 +34,10 @@ class Job:
     parameters: dict[str, Any]
     backend: Backend
     alignment: Alignment
+
+    def outlook(self, *, download: bool) -> Outlook:
+        """How the bench stands before the first step."""
+        return Outlook(self.alignment, download=download, shelf=Shelf.of(self.backend))
 
 
 def choose_level(dry_run: bool, emulate: bool, flaws: int | None) -> Level:

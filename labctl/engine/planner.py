@@ -2,11 +2,14 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from labctl import registry
+from labctl.alignment.alignment import Alignment
 from labctl.engine.calls import MAX_STEPS, Call
+from labctl.engine.state import load_calibrations
 from labctl.engine.step import Outlook, Plan, Step
 from labctl.errors import InputError
 from labctl.store.layout import StepRecord
@@ -32,8 +35,12 @@ class Planned:
 
 
 class Planner:
-    def __init__(self, outlook: Outlook, records: Sequence[StepRecord] = ()) -> None:
-        self.outlook, self.records = outlook, records
+    def __init__(
+        self, outlook: Outlook, records: Sequence[StepRecord] = (), folder: Path = Path()
+    ) -> None:
+        """`records` are the steps of the run in `folder`."""
+        self.outlook, self.records, self._folder = outlook, records, folder
+        self._stored: tuple[list[str], Alignment] | None = None
         self.count = 0
         self._plans: dict[tuple[str, str, Outlook], Plan] = {}
 
@@ -52,8 +59,21 @@ class Planner:
             if record is not None:
                 _require_same(planned.new_record(0), record)
         self.outlook = planned.plan.after or self.outlook
+        if record is not None and record.state is not None:
+            self.align(self._stored_alignment(record.state["calibrations"]))
         self.count += 1
         return planned
+
+    def align(self, alignment: Alignment) -> None:
+        """Plan later steps with the calibrations that a finished step really left."""
+        if self.outlook.alignment is not alignment:
+            self.outlook = replace(self.outlook, alignment=alignment, unmeasured=())
+
+    def _stored_alignment(self, files: list[str]) -> Alignment:
+        if self._stored is None or self._stored[0] != files:
+            calibrations = load_calibrations(self._folder, files)
+            self._stored = files, Alignment(self.outlook.bench, calibrations)
+        return self._stored[1]
 
     def require_all_seen(self) -> None:
         if self.count < len(self.records):

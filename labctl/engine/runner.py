@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -17,7 +16,6 @@ from labctl.engine.progress import Progress, Tracker
 from labctl.engine.recovery import driver_retries, with_retries
 from labctl.engine.session import Session, Sitting
 from labctl.engine.state import Settings
-from labctl.engine.step import Outlook
 from labctl.errors import InputError, LabctlError, StorageError
 from labctl.safety.signals import shielded
 from labctl.store import requests
@@ -36,7 +34,7 @@ class Runner:
         self.job, self.rig, self.writer, self.estimate = job, rig, writer, estimate
         self.run = Run(writer.folder)
         records = self.run.steps
-        self.planner = Planner(Outlook(job.alignment, download=True), records)
+        self.planner = Planner(job.outlook(download=True), records, writer.folder)
         self.tracker = Tracker(estimate, writer, listener, real_time=job.backend.guarded)
         self.settings = Settings(rig, writer, self.run.manifest["calibrations"])
         self._to_restore = next((r.state for r in reversed(records) if r.state is not None), None)
@@ -121,8 +119,7 @@ class Runner:
         result = self._retry(work, lambda: session.progress)
         self.writer.fact("clock", self._now())
         self.writer.finish_step(planned.index, result, self.settings.snapshot())
-        if self.planner.outlook.alignment is not rig.alignment:
-            self.planner.outlook = replace(self.planner.outlook, alignment=rig.alignment)
+        self.planner.align(rig.alignment)
         return result
 
     def _retry(self, work: Callable[[], T], progress: Callable[[], int] = int) -> T:

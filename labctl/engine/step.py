@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from labctl.alignment.alignment import Alignment
+from labctl.alignment.shelf import Shelf
 from labctl.bench.config import MAIN_SETUP, Bench
 from labctl.files.model import Model
 from labctl.networks.masks import MaskInfo
@@ -28,6 +29,10 @@ class Outlook:
     masks: MaskInfo | None = None
     download: bool = False
     """Whether a missing data set may be fetched."""
+    shelf: Shelf | None = None
+    """Where the bench's calibrations are kept."""
+    unmeasured: tuple[str, ...] = ()
+    """Results that an earlier `calibrate` step will have added to `alignment`. Only `check` has any."""
     trained: frozenset[str] = frozenset()
     """The keys of the trainings that earlier steps will have done."""
 

@@ -38,6 +38,8 @@ class Taker:
         """How many have been taken, backgrounds and retakes included."""
         self._key, self._checkpoint = (seed, zlib.crc32(key.encode())), checkpoint
         self.rng = np.random.default_rng(self._key)
+        self.last: Frame | None = None
+        """The latest frame as the camera gave it, with its times."""
         self._shooter = Shooter(rig)
         self._backgrounds: dict[tuple[float, Roi, int], Frame] = {}
         self._mark()
@@ -170,6 +172,7 @@ class Taker:
             self.frames += 1
             point = self._shooter.take((*self._key, self.frames))
             if not point.flags:
+                self.last = point.frame
                 return point.frame
         raise MeasurementError(
             f"frames keep being flagged `{point.flags[0]}`. Check the bench with `labctl doctor`"
