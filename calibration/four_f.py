@@ -1,0 +1,163 @@
+"""The parts of a 4f bench with a DMD, and the probes that its routines share."""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from labctl.alignment.alignment import Alignment
+from labctl.alignment.grey import phase_levels
+from labctl.alignment.regions import roi_around
+from labctl.arrays import Array, Levels
+from labctl.bench.config import Bench
+from labctl.devices import CameraConfig, DMDConfig, Pattern, Roi, SLMConfig
+from labctl.errors import InputError
+from labctl.networks.fourier_geometry import FourierGeometry, cell_magnification, read_geometry
+from labctl.optics.geometry import transform
+
+USUAL_MASK = 256
+"""Pixels across the part of the Fourier panel that is probed where no iris is smaller."""
+_CORNERS = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+
+
+@dataclass(frozen=True)
+class FourF:
+    bench: Bench
+    dmd: str
+    fourier: str
+    diffuser: str | None
+    """A phase SLM that is imaged onto the DMD."""
+    geometry: FourierGeometry
+
+    @property
+    def mirrors(self) -> DMDConfig:
+        return self.bench.device(self.dmd, DMDConfig)
+
+    @property
+    def camera(self) -> CameraConfig:
+        return self.bench.device(self.bench.camera(), CameraConfig)
+
+    def slm(self, role: str) -> SLMConfig:
+        return self.bench.device(role, SLMConfig)
+
+    @property
+    def lever(self) -> float:
+        """λf of the first lens."""
+        return self.geometry.wavelength * abs(self.geometry.first_focal[0])
+
+    @property
+    def pupil(self) -> float:
+        """The width of the part of the Fourier plane that is probed."""
+        geometry = self.geometry
+        widest = min(USUAL_MASK, 0.8 * min(geometry.panel)) * geometry.mask_pitch
+        return min([1.1 * widest, *(iris.diameter for iris in geometry.irises)])
+
+    @property
+    def resolution(self) -> float:
+        """The finest detail of the DMD that the camera sees."""
+        return self.lever / self.pupil
+
+    @property
+    def field(self) -> float:
+        """The width, on the DMD, that the mask can steer light over and both ends have room for."""
+        geometry = self.geometry
+        seen = min(geometry.field, *geometry.sensor) / geometry.magnification
+        return min(seen, 2 * min(self.mirrors.pixels) * geometry.input_pitch)
+
+    @property
+    def fine_binning(self) -> int:
+        """The coarsest binning that resolves the camera's finest detail well."""
+        least = 2 if self.camera.bayer else 1
+        finest = int(self.in_pixels(self.resolution) / 3 / least) * least
+        return max(min(finest, self.camera.binning), least)
+
+    @property
+    def diffuser_pixel(self) -> float:
+        """The size of a pixel of the diffuser on the DMD."""
+        role = str(self.diffuser)
+        return self.slm(role).pitch * cell_magnification(self.bench, role, self.dmd)
+
+    @property
+    def image_scale(self) -> Array:
+        """From metres on the DMD to metres on the camera, along x and y."""
+        return np.asarray(-np.divide(self.geometry.second_focal, self.geometry.first_focal))
+
+    def in_mirrors(self, length: float) -> int:
+        return max(round(length / self.geometry.input_pitch), 1)
+
+    def in_pixels(self, length: float) -> float:
+        """A length on the DMD in raw pixels of the camera."""
+        return length * self.geometry.magnification / self.camera.pitch
+
+    def square(self, side: float) -> Pattern:
+        """Lit mirrors in the middle of the DMD, which is the optical axis."""
+        rows, columns = self.mirrors.shape
+        count = min(2 * self.in_mirrors(side / 2), rows, columns)
+        return Pattern(np.ones((count, count), bool), (rows - count) // 2, (columns - count) // 2)
+
+    def on_camera(self, alignment: Alignment, points: Array) -> Array:
+        """The raw pixels onto which points of the DMD's plane, in metres, are imaged."""
+        return mapped(alignment.placement(self.bench.camera()), points * self.image_scale)
+
+    def view(
+        self, alignment: Alignment, half: tuple[float, float], binning: int | None = None
+    ) -> Roi:
+        """The part of the sensor that sees this far from the axis of the DMD, along x and y."""
+        return roi_around(self.on_camera(alignment, _CORNERS * half), self.camera, binning)
+
+    def stop(self, alignment: Alignment, centre: Array, radius: float) -> Levels:
+        """An iris on the Fourier panel: a checker sends the light outside it far from the axis."""
+        shape = self.slm(self.fourier).shape
+        phase = np.zeros(shape, np.float32)
+        for row, column in product(range(4), repeat=2):
+            phase[row::4, column::4] = np.pi * ((row // 2 + column // 2) % 2)
+        y, x = np.ogrid[: shape[0], : shape[1]]
+        reach = radius / self.geometry.mask_pitch
+        phase[(x - centre[0]) ** 2 < reach**2 - (y - centre[1]) ** 2] = 0
+        return phase_levels(alignment, self.fourier, phase)
+
+
+def find_four_f(bench: Bench) -> FourF | None:
+    lit = [element.device for element in bench.path()]
+    panels = [role for role in bench.roles("slm") if role in lit]
+    for dmd, fourier in product(bench.roles("dmd"), panels):
+        try:
+            geometry = read_geometry(bench, dmd, fourier)
+        except InputError:
+            continue
+        diffuser = next((role for role in panels if _is_diffuser(bench, role, dmd)), None)
+        return FourF(bench, dmd, fourier, diffuser, geometry)
+    return None
+
+
+def four_f(bench: Bench) -> FourF:
+    if (found := find_four_f(bench)) is None:
+        raise InputError(f"{bench.file} has no DMD with a phase SLM in its Fourier plane")
+    return found
+
+
+def _is_diffuser(bench: Bench, role: str, dmd: str) -> bool:
+    try:
+        cell_magnification(bench, role, dmd)
+    except InputError:
+        return False
+    return bench.device(role, SLMConfig).mode == "phase"
+
+
+def mapped(matrix: Array, points: Array) -> Array:
+    """Points, whose last axis is x and y, through a 3×3 matrix."""
+    return np.stack(transform(matrix, points[..., 0], points[..., 1]), -1)
+
+
+def axis_of(alignment: Alignment, role: str) -> Array:
+    """The column and row of a device that lie on the optical axis."""
+    return mapped(alignment.placement(role), np.zeros(2))
+
+
+def window_sum(frame: Array, middle: Array, half: float) -> float:
+    """The counts within a square about a column and row of a frame."""
+    columns, rows = (
+        slice(max(math.ceil(v - half), 0), max(math.ceil(v + half), 0)) for v in middle
+    )
+    return float(frame[rows, columns].sum(dtype=np.float64))

@@ -1,0 +1,69 @@
+"""How far calibrations are from what a simulated Fourier bench hides."""
+
+import numpy as np
+
+from labctl.calibration.four_f import four_f, mapped
+from labctl.calibration.registration import panel_to_camera
+from labctl.optics.geometry import affine
+from labctl.optics.propagation import centres
+from labctl.simulators.twin.grids import Grid
+
+
+def _without_plane(phase, x, y):
+    """What is left of a phase without its piston and tilt, and that tilt."""
+    terms = np.stack([np.ones_like(x), x, y], -1)
+    plane = np.linalg.lstsq(terms, phase, rcond=None)[0]
+    return phase - terms @ plane, plane[1:]
+
+
+def _true_phase(twin, plane, half, pitch, round_=False):
+    """Points of a plane, and the phase that all its fixed parts together give there."""
+    grid = Grid.covering((-half, half), (-half, half), pitch)
+    wrapped = np.angle(twin.optics._make_fixed(plane, grid, 0.0))
+    # Unwrapping starts in the middle, where an iris is open.
+    middle = grid.columns // 2
+    phase = np.unwrap(wrapped, axis=1)
+    phase += (np.unwrap(wrapped[:, middle]) - phase[:, middle])[:, None]
+    points = np.stack(np.meshgrid(grid.x, grid.y), -1)
+    kept = np.hypot(*points.T) < (half - pitch if round_ else np.inf)
+    return points[kept], phase[kept]
+
+
+def registration_errors(twin, alignment, half=(3.5e-3, 2.45e-3)):
+    """Raw camera pixels from DMD to camera, over an area: rms and the largest.
+
+    The truth includes the shift that the mean tilt of the pupil gives to every image.
+    """
+    parts = four_f(twin.bench)
+    points, phase = _true_phase(twin, 1, parts.pupil / 2, parts.pupil / 64, round_=True)
+    lever = twin.bench.wavelength * twin.optics.rays(1, 2)[0][1]
+    shift = _without_plane(phase, *points.T)[1] * lever / (2 * np.pi)
+    scale = twin.optics.rays(0, 2)[0][0]
+    mirrors = twin.dmds[parts.dmd].to_pixels @ affine(*_scale(twin, 0, parts.dmd))
+    true = twin.sensor.to_pixels @ affine(scale, scale, *shift) @ np.linalg.inv(mirrors)
+    area = np.stack(np.meshgrid(*(centres(15, side / 7) for side in half)), -1)
+    shown = mapped(alignment.placement(parts.dmd), area)
+    found = mapped(panel_to_camera(parts, alignment, parts.dmd), shown)
+    errors = np.linalg.norm(found - mapped(true, shown), axis=-1)
+    return float(np.sqrt(np.mean(errors**2))), float(errors.max())
+
+
+def table_error(twin, alignment, role):
+    """Radians rms over all grey levels, both tables counted from level 0."""
+    errors = alignment.phases(role) - twin.panels[role].phases
+    return float(np.sqrt(np.mean((errors - errors[0]) ** 2)))
+
+
+def wavefront_error(twin, alignment, role, half):
+    """Waves rms, without piston and tilt, between a panel's fact and all of its plane."""
+    from scipy.ndimage import map_coordinates
+
+    plane = int(role == four_f(twin.bench).fourier)
+    points, phase = _true_phase(twin, plane, half, half / 100, round_=bool(plane))
+    pixels = mapped(twin.panels[role].to_pixels @ affine(*_scale(twin, plane, role)), points)
+    found = map_coordinates(alignment.facts[f"wavefront/{role}"], pixels.T[::-1], order=1)
+    return float(_without_plane(found - phase, *points.T)[0].std() / (2 * np.pi))
+
+
+def _scale(twin, plane, role):
+    return next(la.scale for la in twin.optics.planes[plane].layers if la.element.device == role)
