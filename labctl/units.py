@@ -2,59 +2,68 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from itertools import product
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, GetCoreSchemaHandler, GetJsonSchemaHandler
 from pydantic_core import CoreSchema, core_schema
 
-# A short list loads in a fraction of the time of pint's own, and has no look-alikes such as "mil"
-# for "mm", or "MW" for "mW".
-_DEFINITIONS = """
-pico- = 1e-12 = p-
-nano- = 1e-9 = n-
-micro- = 1e-6 = µ- = μ- = u-
-milli- = 1e-3 = m-
-centi- = 1e-2 = c-
-kilo- = 1e3 = k-
-meter = [length] = m = metre
-second = [time] = s = sec
-watt = [power] = W
-degree = [angle] = deg = °
-micron = micrometer
-minute = 60 second = min
-hour = 60 minute = h
-day = 24 hour
-hertz = 1 / second = Hz
-megahertz = 1e6 hertz = MHz
-radian = 57.29577951308232 degree = rad
-""".strip().splitlines()
 _VALUE = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(.*?)\s*", re.DOTALL)
-_UNIT = re.compile(r"([A-Za-zµμ°]{1,20}(?: ?/ ?[A-Za-zµμ]{1,20})?)(\^?2|²)?")
 _PREFIXES = ((1.0, ""), (1e-3, "m"), (1e-6, "µ"), (1e-9, "n"), (1e-12, "p"))
+# There is no "M", so that "MW" is never taken for a mistyped "mW".
+_SHORT = {
+    "": 1,
+    "k": 1e3,
+    "c": 1e-2,
+    "m": 1e-3,
+    "µ": 1e-6,
+    "μ": 1e-6,
+    "u": 1e-6,
+    "n": 1e-9,
+    "p": 1e-12,
+}
+_LONG = {"": 1, "kilo": 1e3, "centi": 1e-2, "milli": 1e-3, "micro": 1e-6, "nano": 1e-9}
 
 
-@cache
-def _registry() -> Any:
-    import pint
+def _spellings(symbols: str, names: str, size: float = 1.0) -> dict[str, float]:
+    short = {
+        p + symbol: size * factor for p, factor in _SHORT.items() for symbol in symbols.split()
+    }
+    return short | _words(names, size, _LONG)
 
-    return pint.UnitRegistry(_DEFINITIONS)  # type: ignore[arg-type, unused-ignore]
+
+def _words(
+    names: str, size: float, prefixes: Mapping[str, float] | None = None
+) -> dict[str, float]:
+    forms = product((prefixes or {"": 1}).items(), names.split(), ("", "s"))
+    return {prefix + name + plural: size * factor for (prefix, factor), name, plural in forms}
 
 
-@cache
+# Importing a units library would take longer than all the rest of `labctl check`.
+_UNITS = {
+    "m": _spellings("m", "meter metre") | _words("micron", 1e-6),
+    "s": _spellings("s sec", "second sec")
+    | _words("minute min", 60)
+    | _words("hour hr", 3600)
+    | {"h": 3600}
+    | _words("day", 86400),
+    "W": _spellings("W", "watt"),
+    "Hz": _spellings("Hz", "hertz") | {"MHz": 1e6},
+    "deg": _spellings("deg °", "degree") | _spellings("rad", "radian", math.degrees(1)),
+}
+_UNITS["m^2"] = {
+    name + power: size**2 for name, size in _UNITS["m"].items() for power in ("^2", "2", "²")
+}
+
+
 def _factor(written: str, unit: str) -> float | None:
-    if written == unit:
-        return 1.0
-    if (match := _UNIT.fullmatch(written)) is None:
+    parts, wanted = written.split("/"), unit.split("/")
+    if len(parts) != len(wanted):
         return None
-    import pint
-
-    try:
-        quantity = _registry().Quantity(1.0, match[1] + ("^2" if match[2] else ""))
-        return float(quantity.to(unit).magnitude)
-    except (pint.PintError, ValueError):  # pint takes "nan" for a number.
-        return None
+    sizes = [_UNITS[base].get(part.strip(), 0.0) for part, base in zip(parts, wanted, strict=True)]
+    return sizes[0] / math.prod(sizes[1:]) if all(sizes) else None
 
 
 def parse(value: object, unit: str, example: str) -> float:

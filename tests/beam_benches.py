@@ -1,4 +1,4 @@
-"""Small benches for the safety tests. Units are SI, so that child processes need not load pint."""
+"""Small benches for the safety tests."""
 
 from pathlib import Path
 
