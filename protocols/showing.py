@@ -10,6 +10,7 @@ import numpy as np
 from labctl.alignment.alignment import Alignment
 from labctl.alignment.regions import outlines, patches, roi_around
 from labctl.arrays import Array
+from labctl.bench.config import Bench
 from labctl.datasets import Dataset, DatasetSpec, load_dataset, training_split
 from labctl.devices import CameraConfig, Roi
 from labctl.devices.camera import check_exposure
@@ -148,6 +149,13 @@ def plan_showing(layout: Layout, outlook: Outlook) -> Plan:
     )
 
 
+def usable_powers(bench: Bench, most: float) -> tuple[float, float]:
+    """Where to search. The ends of the stage's nominal range may be out of its real reach."""
+    lowest, highest = power_range(bench)
+    high = min(0.85 * highest, 0.98 * most)
+    return min(max(3 * lowest, high / 1000), high), high
+
+
 class Showing:
     """Gets the bench ready for a layout, and takes a point for each image."""
 
@@ -205,7 +213,11 @@ class Showing:
 
     def _check_power(self) -> dict[str, Any]:
         power = self.layout.power or 0.0
-        find_setting(lambda _: self._probe(0), power, (power, power), "W", target=0.5)
+        try:
+            find_setting(lambda _: self._probe(0), power, (power, power), "W", target=0.5)
+        except MeasurementError as error:
+            error.add_note("Without `set_power` before it, this step would choose its own power.")
+            raise
         return {"watts": power, "angle": None}
 
     def _find_power(self) -> dict[str, Any]:
@@ -214,10 +226,7 @@ class Showing:
             self.rig.beam.set_power(watts)
             return self._probe(0)
 
-        lowest, highest = power_range(self.rig.bench)
-        # The ends of the stage's nominal range may be out of its real reach.
-        high = min(0.85 * highest, 0.98 * self.layout.most_power)
-        low = min(max(3 * lowest, high / 1000), high)
+        low, high = usable_powers(self.rig.bench, self.layout.most_power)
         watts, first = find_setting(measure, (low * high) ** 0.5, (low, high), "W")
         fill = max([first.fill, *(self._probe(n).fill for n in range(1, len(self.layout.probes)))])
         setting = self.rig.beam.set_power(min(max(watts * TARGET / fill, low), high))

@@ -19,7 +19,7 @@ from labctl.networks.recipe import AnyRecipe
 
 
 class UploadMasks(MaskSource):
-    """Shows masks from a file, or trains them with the beam blocked. They stay up for later steps."""
+    """Shows masks from a file, or trains them with the beam blocked. They stay up after it."""
 
     train: AnyRecipe | None = None
     """What to train, in place of a file. The same training is never done twice."""
@@ -50,7 +50,9 @@ def _plan(args: UploadMasks, outlook: Outlook) -> Plan:
         return _showing(ready.info, outlook, inputs)
     data = load_dataset(args.train.dataset, for_training=True, download=outlook.download)
     info = recipe.describe(bench, args.train, data.classes, data.images.shape[1:])
-    return replace(_showing(info, outlook, inputs), computing=recipe.seconds(args.train, len(data)))
+    return replace(
+        _showing(info, outlook, inputs), computing=recipe.training_seconds(bench, args.train)
+    )
 
 
 def _showing(info: MaskInfo, outlook: Outlook, inputs: dict[str, str]) -> Plan:
@@ -63,7 +65,9 @@ def _run(args: UploadMasks, session: Session) -> Result:
     rig = session.rig
     if args.train is None:
         masks = read_masks(args)
-    elif not (masks := ready_masks(rig.bench, args.train)):
+    elif ready := ready_masks(rig.bench, args.train):
+        masks = ready
+    else:
 
         def report(done: int, steps: int, *_: object) -> None:
             if done % 20 == 0:

@@ -43,7 +43,7 @@ def level_table(alignment: Alignment, role: str) -> Levels:
     phases = phases - phases[0]
     usable = np.flatnonzero(np.abs(phases) < 2 * np.pi - 1e-6)
     wanted = 2 * np.pi * np.arange(256) / 256
-    return usable[np.cos(wanted[:, None] - phases[usable]).argmax(axis=1)].astype(np.uint8)
+    return np.asarray(usable[np.cos(wanted[:, None] - phases[usable]).argmax(axis=1)], np.uint8)
 
 
 def look_up(values: Levels, table: Levels) -> Levels:

@@ -58,8 +58,9 @@ def place(alignment: Alignment, role: str, values: Array, pitch: float, *, is_ph
     x, y = bounds(to_panel, (-0.5, values.shape[1] - 0.5), (-0.5, values.shape[0] - 0.5))
     if min(x[0], y[0]) < -1.01 or x[1] > config.pixels[0] + 0.01 or y[1] > config.pixels[1] + 0.01:
         raise InputError(
-            f"the mask for {role!r} is {show_shape(values.shape)} pixels of {show(pitch, 'm')}. Its "
-            f"size does not fit a panel of {show_shape(config.shape)} pixels of {show(config.pitch, 'm')}"
+            f"the mask for {role!r} is {show_shape(values.shape)} pixels of {show(pitch, 'm')}. "
+            f"That size does not fit a panel of {show_shape(config.shape)} pixels of "
+            f"{show(config.pitch, 'm')}"
         )
     rows, columns = (
         np.arange(max(math.ceil(low - 1e-6), 0), min(math.ceil(high - 1e-6), side))

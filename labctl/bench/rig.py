@@ -33,6 +33,7 @@ class Rig:
         """Told of each device as it opens, and may refuse it."""
         self._devices: dict[str, Device] = {}
         self._closing = ExitStack()
+        self._started = False
         self.align(alignment)
 
     @property
@@ -104,7 +105,7 @@ class Rig:
     def display(
         self, frames: Mapping[str, Levels] | None = None, *, skip: Container[str] = ()
     ) -> None:
-        """Give every SLM in the light path its frame, else its mask, else a blank, and let it settle."""
+        """Give every SLM in the path its frame, else its mask, else a blank, and let it settle."""
         frames = frames or {}
         slms = self.bench.roles("slm")
         lit = [
@@ -155,22 +156,19 @@ class Rig:
         if was_open:
             self.beam.open()
 
-    def verify(self, *, laser: bool = False) -> None:
+    def verify(self) -> None:
         """Raise if the beam or a display may have failed during the last exposure."""
         self.beam.verify()
         for device in self.devices.values():
             if isinstance(device, SLM | DMD):
                 device.verify()
-            elif (
-                laser
-                and isinstance(device, Laser)
-                and self.beam.is_open
-                and not device.is_emitting()
-            ):
+            elif isinstance(device, Laser) and self.beam.is_open and not device.is_emitting():
                 raise device.fault("has stopped emitting. Check its interlock and key")
 
     def recover(self, role: str) -> None:
         """Reconnect a device after a transient fault, with the beam blocked."""
+        if not self._started:
+            return
         if role in self.beam.devices:
             self.beam.recover(role)
         else:
@@ -180,6 +178,7 @@ class Rig:
 
     def start(self) -> None:
         self.beam.start()
+        self._started = True
         for device in self.beam.devices.values():
             self._admit(device)
 

@@ -21,6 +21,7 @@ from labctl.engine.runner import Listener, Runner
 from labctl.engine.state import calibration_files, load_calibrations
 from labctl.errors import InputError
 from labctl.reports.summary import draw_summary
+from labctl.store import requests
 from labctl.store.run import Run
 from labctl.store.writer import RunWriter, create_run, to_json
 
@@ -45,7 +46,9 @@ def start(job: Job, out: Path, listener: Listener | None) -> Run:
 
 
 def resume(run: Run, listener: Listener | None) -> Run:
-    if run.status == "finished":
+    if (status := run.status) == "paused":
+        requests.withdraw(run.folder, "pause")
+    if status in ("paused", "finished"):
         return run
     with closing(RunWriter(run.folder)) as writer, _naming(run.folder):
         job = _job_of(run)
@@ -131,7 +134,7 @@ def _job_of(run: Run) -> Job:
         (protocol.path, ("parameters", "steps")),
         (backend.bench.file, ("bench", "simulation")),
     ):
-        if cause := first_difference(*(_fixed_part(m, keys) for m in (now, manifest))):
+        if cause := first_difference(_fixed_part(now, keys), _fixed_part(manifest, keys)):
             raise InputError(
                 f"{file} has changed since the run began: {cause}. The run folder has a copy of "
                 "the original. Put it back as it was, or start a new run"

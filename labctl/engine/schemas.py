@@ -60,6 +60,7 @@ def protocol_schema() -> dict[str, Any]:
         "additionalProperties": False,
     }
     for name, definition in definitions.items():
+        definition = definition.get("anyOf", [definition])[0]
         for key, value in definition.get("properties", {}).items():
             if key == "steps":
                 value["items"] = {"anyOf": [step, {"enum": names}]}

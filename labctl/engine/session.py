@@ -79,7 +79,8 @@ class Session:
     def outlook(self) -> Outlook:
         """How the bench stands now, in the form that plans are given."""
         rig, power = self.rig, self._sitting.settings.power
-        return Outlook(rig.alignment, rig.setup, power, rig.masks and rig.masks.info, download=True)
+        masks = None if rig.masks is None else rig.masks.info
+        return Outlook(rig.alignment, rig.setup, power, masks, download=True)
 
     def key(self, what: int | str) -> tuple[int, ...]:
         """The seed for a point, by its position, or for something else of this step, by a name."""

@@ -1,4 +1,4 @@
-"""The settings that outlast a step. They are stored after each one, so a resume can restore them."""
+"""The settings that outlast a step. They are stored after each, for a resume to restore."""
 
 from collections.abc import Sequence
 from hashlib import sha256

@@ -9,7 +9,7 @@ from labctl.units import show
 
 TARGET = 0.25
 """The share of full scale to aim at, which leaves room for images brighter than those tried."""
-_DIMMEST = 0.03
+_DIMMEST = 0.015
 _TRIES = 8
 
 
@@ -56,7 +56,7 @@ def _require_usable(seen: Brightness, setting: str, target: float) -> None:
     if seen.fill < _DIMMEST:
         raise MeasurementError(
             f"the camera is too dim even at {setting}. Take out a filter of density "
-            f"{_density(target / max(seen.fill, 1e-3))}, and change the bench's `light_path` to match"
+            f"{_density(target / max(seen.fill, 1e-3))}, in the bench file too"
         )
     if seen.fill > min(2 * target, 0.95):
         least = "at least " if seen.fill >= 1 else ""

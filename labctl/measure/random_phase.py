@@ -101,7 +101,8 @@ class Cycle:
         dwell = self.ideal(0, self.lead + exposure).dwell(self.lead, self.lead + exposure)
         return (
             f"At {self.refresh:g} Hz, maps every {show(self.interval, 's')} last {lengths} "
-            f"refreshes, so {show(exposure, 's')} averages {effective_maps(dwell):.1f} effective maps"
+            f"refreshes, so {show(exposure, 's')} averages {effective_maps(dwell):.1f} "
+            "effective maps"
         )
 
     def recipe(self) -> dict[str, Any]:

@@ -11,9 +11,6 @@ from labctl.devices import CameraConfig, Presentations, Roi
 from labctl.measure.random_phase import Cycle
 from labctl.store.layout import Point
 
-_LONG_EXPOSURE = 0.1
-"""From here on, a laser that drops out could leave a frame that is partly lit, so it is asked."""
-
 
 class Shooter:
     """Takes frames with the camera as it is configured."""
@@ -37,7 +34,7 @@ class Shooter:
                 flags.append("few-maps")
             during = shown.dwell(frame.start, frame.end) > 1e-9
             maps = Presentations(shown.index[during], shown.time[during])
-        rig.verify(laser=frame.end - frame.start >= _LONG_EXPOSURE)
+        rig.verify()
         if self._is_repeat(frame.pixels, frame.full_scale):
             flags.append("stale")
         self._last = frame.pixels

@@ -38,4 +38,4 @@ def mirrors(image: Array, encoding: InputEncoding, block: int) -> Mirrors:
     # Row k spreads k lit columns evenly over the block.
     steps = (2 * np.outer(np.arange(block + 1), np.arange(block + 1)) + block) // (2 * block)
     columns = np.diff(steps) > 0
-    return columns[lit].reshape(len(image), -1).repeat(block, axis=0)
+    return np.repeat(columns[lit].reshape(len(image), -1), block, axis=0)

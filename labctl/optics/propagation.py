@@ -13,21 +13,7 @@ def centres(count: int, pitch: float) -> Array:
 
 def lens_matrix(after: Array, before: Array, wavelength: float, focal_length: float) -> Array:
     """One axis of a Fourier lens, between any two sets of positions. Not normalised."""
-    return np.exp(-2j * np.pi * np.outer(after, before) / (wavelength * focal_length))
-
-
-def transfer_function(count: int, pitch: float, wavelength: float, distance: float) -> Array:
-    """Free space for a square grid, in FFT order.
-
-    Angles at which light would cross half of the grid are dropped. So a field that is padded to
-    twice its width loses the light that leaves it, and nothing wraps round.
-    """
-    frequency = np.fft.fftfreq(count, pitch)
-    sine_squared = wavelength**2 * (frequency[:, None] ** 2 + frequency**2)
-    # The cosine less one, in a form that keeps its precision at small angles.
-    lag = -sine_squared / (1 + np.sqrt(np.maximum(1 - sine_squared, 0)))
-    kept = np.abs(frequency) * wavelength * np.hypot(2 * distance / (count * pitch), 1) <= 1
-    return np.exp(2j * np.pi * distance / wavelength * lag) * np.outer(kept, kept)
+    return np.asarray(np.exp(-2j * np.pi * np.outer(after, before) / (wavelength * focal_length)))
 
 
 def opening(iris: Iris, x: Array, y: Array, pitch: float) -> Array:
@@ -40,7 +26,7 @@ def opening(iris: Iris, x: Array, y: Array, pitch: float) -> Array:
 def gaussian_beam(x: Array, y: Array, radius: float) -> Array:
     """The amplitude, in √W/m, of a beam of one watt."""
     profile = np.outer(np.exp(-((y / radius) ** 2)), np.exp(-((x / radius) ** 2)))
-    return (np.sqrt(2 / np.pi) / radius * profile).astype(np.float32)
+    return np.asarray(np.sqrt(2 / np.pi) / radius * profile, np.float32)
 
 
 def gap_matrix(
@@ -80,3 +66,12 @@ def _band_integral(shift: Array, spread: float, band: float) -> Array:
     (s1, c1), (s0, c0) = (fresnel(scale * (edge - shift / spread)) for edge in (band, -band))
     spiral = (c1 - c0) - 1j * np.sign(spread) * (s1 - s0)
     return np.asarray(np.exp(1j * np.pi * shift**2 / spread) * spiral / scale)
+
+
+def pixel_matrix(samples: Array, pixels: Array) -> Array:
+    """One axis of evenly spaced square pixels, less the detail that `samples` cannot hold."""
+    from scipy.special import sici
+
+    pitch, width = samples[1] - samples[0], pixels[1] - pixels[0]
+    edges = np.append(pixels - width / 2, pixels[-1] + width / 2)
+    return np.asarray(-np.diff(sici(np.pi * (samples[:, None] - edges) / pitch)[0]) / np.pi)

@@ -19,6 +19,17 @@ def wilson(correct: float, count: int) -> tuple[float, float]:
     return max(middle - half, 0.0), min(middle + half, 1.0)
 
 
+def paired_interval(differences: Array) -> tuple[float, float]:
+    """The 95 % interval of the mean lead, from -1 to 1, of one condition on the same images.
+
+    As Agresti and Min do, it adds two made-up images, so that a few that agree prove nothing.
+    """
+    count = len(differences) + 2
+    mean = float(differences.sum()) / count
+    half = _Z95 * math.sqrt(((float(differences @ differences) + 1) / count - mean**2) / count)
+    return max(mean - half, -1.0), min(mean + half, 1.0)
+
+
 def accuracy_figures(
     labels: Array, predictions: Array, flags: Sequence[tuple[str, ...]], classes: Sequence[str]
 ) -> dict[str, Any]:

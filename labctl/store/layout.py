@@ -36,7 +36,8 @@ CREATE TABLE steps (
 );
 CREATE TABLE notes (step INTEGER, name TEXT, value TEXT NOT NULL, PRIMARY KEY (step, name));
 CREATE TABLE events (
-    id INTEGER PRIMARY KEY, clock REAL NOT NULL, step INTEGER, kind TEXT NOT NULL, text TEXT NOT NULL
+    id INTEGER PRIMARY KEY, clock REAL NOT NULL, step INTEGER, kind TEXT NOT NULL,
+    text TEXT NOT NULL
 );
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE INDEX aids_by_step ON aids (step);

@@ -4,6 +4,7 @@ The mean phasors make one coherent field. What is left over is independent from 
 its intensities add, which is a convolution with the image of one cell.
 """
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -29,7 +30,7 @@ class Ensemble:
             abs(optics.rays(0, n)[0][0]) < 1e-6 and plane.dmd is None
             for n, plane in enumerate(planes[1:], 1)
         )
-        self._spread = lru_cache(maxsize=4)(self._make_spread)
+        self._spread = lru_cache(maxsize=16)(self._make_spread)
         self._time = 0.0
 
     def cycling(self, start: float, end: float) -> str | None:
@@ -60,14 +61,9 @@ class Ensemble:
         owner = (rows - down[0]) * len(across) + columns - across[0]
         field = light.values * inside
 
-        width = cell * panel.config.pitch * panel.flaws.scale / abs(layer.scale[0])
-        sums = [
-            np.bincount(owner.ravel(), part.ravel(), down.size * across.size)
-            for part in (field.real, field.imag)
-        ]
-        strength = (sums[0] ** 2 + sums[1] ** 2) * (grid.pitch / width) ** 4
-        power = float(np.vdot(field, field).real) * (grid.pitch / width) ** 2
-        if strength.sum() < _LEAST_FILL * power or not power:
+        strength, fill, width = _cell_sources(field, owner, down.size * across.size)
+        whole = (cell * panel.config.pitch / abs(layer.scale[0]) / grid.pitch) ** 2
+        if fill < _LEAST_FILL * whole:
             return None
 
         mean, variance = _moments(panel, start, end, down * cell, across * cell)
@@ -108,22 +104,56 @@ class Ensemble:
     ) -> tuple[Array, tuple[int, int]]:
         """The spectrum of the image of one cell on the axis."""
         grid = self.optics.planes[0].grid
-        reach = (-width / 2 - grid.pitch, width / 2 + grid.pitch)
-        window = grid.window(reach, reach)
-        part = grid.part(window)
-        across, down = (
-            np.clip((width / 2 - np.abs(v)) / grid.pitch + 0.5, 0, 1) for v in (part.x, part.y)
-        )
-        light = Light(np.outer(down, across).astype(np.complex64), window)
+        half = math.ceil(width / 2) + 1
+        rows, columns = (slice(n // 2 - half, n // 2 + half) for n in (grid.rows, grid.columns))
+        box = _box(width, half)
+        light = Light(np.outer(box, box).astype(np.complex64), (rows, columns))
         image = self.optics.to_camera(light, self._time, camera, stray=False)
         shape = fft.next_fast_len(camera.rows), fft.next_fast_len(camera.columns, real=True)
         return fft.rfft2(image, shape), shape
 
 
+def _cell_sources(field: Array, owner: Array, cells: int) -> tuple[Array, float, float]:
+    """Each cell's strength; and of a typical cell, the lit area and its width, in samples.
+
+    Dithering and edges leave cells partly lit, and a narrower source scatters more widely.
+    """
+    rows, columns = np.nonzero(field)
+    values, owner = field[rows, columns], owner[rows, columns]
+    strength = sum(np.bincount(owner, part, cells) ** 2 for part in (values.real, values.imag))
+    total = float(np.sum(strength))
+    if not total:
+        return np.zeros(cells), 0.0, 0.0
+    size = np.abs(values)
+    mass, x, y, square = (
+        np.bincount(owner, size * power, cells)
+        for power in (1, columns, rows, columns**2 + rows**2)
+    )
+    mass = np.maximum(mass, np.finfo(float).tiny)
+    spread = (square / mass - (x / mass) ** 2 - (y / mass) ** 2) @ strength / (2 * total)
+    # Widths come in steps, so that the image of a cell can be used again.
+    width = round(_width_for(spread) * 8) / 8
+    return np.asarray(strength), total / float(size @ size), width
+
+
+def _box(width: float, half: int) -> Array:
+    """A source of this width on `2 * half` samples, which add up to one."""
+    cover = np.clip(width / 2 - np.abs(np.arange(-half, half) + 0.5) + 0.5, 0, 1)
+    return np.asarray(cover / cover.sum())
+
+
+def _width_for(spread: float) -> float:
+    """The width of the `_box` that has this variance."""
+    widths = np.arange(2, math.sqrt(12 * spread) + 3, 0.25)
+    half = math.ceil(widths[-1] / 2) + 1
+    squares = (np.arange(-half, half) + 0.5) ** 2
+    return float(np.interp(spread, [_box(width, half) @ squares for width in widths], widths))
+
+
 def _moments(
     panel: Panel, start: float, end: float, rows: Array, columns: Array
 ) -> tuple[Array, Array]:
-    """Over an exposure, the mean and variance of the phasor at these pixels, transitions included."""
+    """The mean and variance over time of the phasor at these pixels, transitions included."""
     edges = np.array([start, *panel.changes(start, end), end])
     blends = [panel.blend(time) for time in (edges[:-1] + edges[1:]) / 2]
     frames: dict[Shown, int] = {}

@@ -88,7 +88,7 @@ def box_matrix(samples: Array, boxes: Array, width: float, pitch: float) -> Arra
     upper, lower = (
         np.interp((distance + edge) / pitch, _U, _STEP) for edge in (width / 2, -width / 2)
     )
-    return (upper - lower).astype(np.float32)
+    return np.asarray(upper - lower, np.float32)
 
 
 def is_upright(matrix: Array) -> bool:

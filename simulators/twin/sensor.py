@@ -66,7 +66,7 @@ class Sensor:
         read_variance = np.float32(sites * config.read_noise**2)
         noise = rng.standard_normal(shape, np.float32)
         if read_variance >= 25:
-            # Read noise hides the shape of the shot noise in dim pixels, and bright ones are Gaussian.
+            # Read noise hides the shape of shot noise in dim pixels, and bright ones are Gaussian.
             electrons += noise * np.sqrt(electrons + read_variance)
         else:
             electrons = rng.poisson(electrons) + noise * np.sqrt(read_variance)

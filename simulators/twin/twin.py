@@ -118,8 +118,9 @@ class Twin:
             fluence = self.fluence(start, end, grid)
             sway, minute = self.flaws.drift.camera, start // 60 * 60
             x, y = (sway and sway * swing(self.flaws.seed, f"camera {a}", minute) for a in "xy")
-            for part in (self.source, *self.panels.values(), *self.dmds.values()):
-                part.forget(start)
+            self.source.forget(start)
+            for device in self.optics.devices.values():
+                device.forget(start)
             sensor, rng = self.sensor, self._noise(1)
         return sensor.read(fluence, grid, roi, binning, round(end - start, 9), (x, y), rng)
 

@@ -1,0 +1,3 @@
+steps:
+  - upload_masks: {file: afnn.npz}
+  - classify: {dataset: {name: mnist, count: 2}, random_phase: {incoherence: 0.49}}
