@@ -1,0 +1,1 @@
+"""Adds a camera and a step to labctl."""
