@@ -2,7 +2,7 @@
 
 import typer
 
-from labctl.cli import bench, calibrating, results, running, setting_up
+from labctl.cli import bench, calibrating, console, results, running, setting_up
 
 app = typer.Typer(
     help="Runs optical neural network benches: real, emulated or simulated.",
@@ -17,6 +17,7 @@ for _command in (
     *setting_up.COMMANDS,
     *bench.COMMANDS,
     *calibrating.COMMANDS,
+    *console.COMMANDS,
 ):
     app.command()(_command)
 

@@ -12,7 +12,7 @@ def standings_text(found: Sequence[Standing], *, simulated: bool) -> str:
     rows: list[Sequence[object]] = [("Calibration", "Verdict", "Version", "Age", "Plot")]
     for entry in found:
         version = f"{entry.version} of {max(entry.versions)}" if entry.version else ""
-        rows.append((entry.name, entry.verdict, version, _age(entry.age), entry.plot or ""))
+        rows.append((entry.name, entry.verdict, version, age_text(entry.age), entry.plot or ""))
     reasons = [f"{entry.name}: {entry.reason}" for entry in found if entry.reason]
     return "\n".join(["SIMULATED bench"] * simulated + [table(rows)] + reasons)
 
@@ -36,7 +36,7 @@ def report_text(report: Report, wall_seconds: float) -> str:
     return "\n".join([*lines, f"{report.frames:,} frames, {spent}"])
 
 
-def _age(seconds: float | None) -> str:
+def age_text(seconds: float | None) -> str:
     if seconds is None:
         return ""
     return f"{seconds / DAY:.0f} days" if seconds >= 2 * DAY else duration(max(seconds, 0))

@@ -39,7 +39,7 @@ class Beam:
         self.malus: Malus | None = None
         """A measured curve, which takes the place of the bench file's."""
         self.on_change: Callable[[bool], None] = lambda may_pass: None
-        """Told True before the beam opens, and False once a block is confirmed. Set before `start`."""
+        """Told True before the beam opens, and False once a block is confirmed."""
         self._dmds: dict[str, DMD] = {}
         self._started = False
         self._stale = False
@@ -57,7 +57,7 @@ class Beam:
         elif self._backend.guarded:
             blocker, guardian = guard(self._backend, blocker, laser)
         self._gate = Gate(blocker, laser, guardian)
-        self._gate.on_change = self.on_change
+        self._gate.on_change = lambda may_pass: self.on_change(may_pass)
         self.devices = {device.role: device for device in (blocker, laser) if device}
         try:
             self._gate.start()

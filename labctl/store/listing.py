@@ -8,10 +8,10 @@ from labctl.store.run import Run, find_runs
 
 
 def list_runs(parent: Path) -> list[dict[str, Any]]:
-    return [_entry(folder) for folder in find_runs(parent)]
+    return [run_entry(folder) for folder in find_runs(parent)]
 
 
-def _entry(folder: Path) -> dict[str, Any]:
+def run_entry(folder: Path) -> dict[str, Any]:
     try:
         run = Run(folder)
         facts = {key: run.manifest[key] for key in ("protocol", "started", "level")}

@@ -1,0 +1,133 @@
+"""Starts runs one after another, each as a process that owes nothing to the console."""
+
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from itertools import count
+from typing import Any
+
+from labctl.console.orders import Order, command, read_outcome
+from labctl.console.place import Place
+from labctl.errors import InputError
+from labctl.store import requests
+from labctl.store.run import Run
+from labctl.system import detached_process_options
+
+MOST_WAITING = 100
+
+
+class Child:
+    def __init__(self, place: Place, order: Order) -> None:
+        self.order, self.run = order, order.resumes
+        self._earlier = set(place.runs.glob("*"))
+        with ExitStack() as stack:
+            # Files, as a pipe that nobody reads any more would end the run.
+            self._printed = stack.enter_context(tempfile.TemporaryFile())
+            self._said = stack.enter_context(tempfile.TemporaryFile())
+            self.process = subprocess.Popen(
+                command("resume" if order.resumes else "run", *order.arguments),
+                cwd=place.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=self._printed,
+                stderr=self._said,
+                **detached_process_options(),
+            )
+            self.close = stack.pop_all().close
+
+    def recognise(self, live: Sequence[Run]) -> None:
+        for run in live:
+            is_new = run.folder not in self._earlier
+            if self.run is None and is_new and run.manifest["protocol"] == self.order.protocol:
+                self.run = run.folder
+
+    def stop(self, live: Sequence[Run]) -> None:
+        """Before it has a folder to leave a request in, it has not opened the beam either."""
+        if self.run and any(run.folder == self.run for run in live):
+            requests.request(self.run, "stop")
+        elif self.run == self.order.resumes:
+            self.process.terminate()
+
+    def outcome(self) -> dict[str, Any]:
+        with closing(self):
+            self._printed.seek(0)
+            self._said.seek(0)
+            return read_outcome(self._printed.read(), self._said.read())
+
+
+class RunQueue:
+    """A run that does not finish holds the rest, until the operator lets them go on."""
+
+    def __init__(self, place: Place, make_way: Callable[[Order], bool]) -> None:
+        self._place, self._make_way = place, make_way
+        self._lock = threading.Lock()
+        self._numbers = count(1)
+        self._waiting: dict[int, Order] = {}
+        self._held = self._halting = False
+        self._message = ""
+        self.child: Child | None = None
+
+    @property
+    def is_busy(self) -> bool:
+        return self.child is not None or (bool(self._waiting) and not self._held)
+
+    def status(self) -> dict[str, Any]:
+        with self._lock:
+            return {
+                "current": self.child and self.child.order.title,
+                "waiting": [
+                    {"number": number, "title": order.title, "level": order.level}
+                    for number, order in self._waiting.items()
+                ],
+                "held": self._held and bool(self._waiting),
+                "message": self._message,
+            }
+
+    def add(self, order: Order) -> None:
+        with self._lock:
+            if len(self._waiting) >= MOST_WAITING:
+                raise InputError(f"the queue holds {MOST_WAITING} runs at most")
+            if not self._waiting:
+                self._held, self._message = False, ""
+            self._waiting[next(self._numbers)] = order
+
+    def remove(self, number: int) -> None:
+        with self._lock:
+            self._waiting.pop(number, None)
+
+    def go_on(self) -> None:
+        with self._lock:
+            self._held, self._message = False, ""
+
+    def halt(self, live: Sequence[Run]) -> None:
+        """Start nothing more, and stop the run that is under way, even if it is only starting."""
+        with self._lock:
+            self._held, self._halting = True, self.child is not None
+            if self.child is not None:
+                with suppress(OSError):
+                    self.child.stop(live)
+
+    def poll(self, live: Sequence[Run]) -> None:
+        with self._lock:
+            if self.child is not None:
+                self._look_after(self.child, live)
+            elif self._waiting and not self._held:
+                number, order = next(iter(self._waiting.items()))
+                if self._make_way(order):
+                    del self._waiting[number]
+                    self.child = Child(self._place, order)
+
+    def _look_after(self, child: Child, live: Sequence[Run]) -> None:
+        child.recognise(live)
+        if child.process.poll() is None:
+            # A run clears old requests as it begins, so one request may not be enough.
+            if self._halting and child.run:
+                requests.request(child.run, "stop")
+            return
+        outcome = child.outcome()
+        if outcome["status"] != "finished":
+            cause = "stopped" if self._halting else outcome.get("error", outcome["status"])
+            self._held |= not self._halting
+            self._message = f"{child.order.title}: {cause}"
+        self.child, self._halting = None, False
