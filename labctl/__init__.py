@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from labctl.errors import DeviceError, InputError, LabctlError, LimitError, MeasurementError
     from labctl.networks.making import train
     from labctl.networks.mask_file import load_masks, save_masks
+    from labctl.reports.exporting import export
     from labctl.reports.page import report
+    from labctl.reports.rescoring import rescore
     from labctl.routines.api import calibrate, calibrations, roll_back
     from labctl.safety.make_safe import safe
     from labctl.store.run import find_runs, open_run
@@ -26,7 +28,9 @@ _HOMES = {
     "labctl.errors": ("DeviceError", "InputError", "LabctlError", "LimitError", "MeasurementError"),
     "labctl.networks.making": ("train",),
     "labctl.networks.mask_file": ("load_masks", "save_masks"),
+    "labctl.reports.exporting": ("export",),
     "labctl.reports.page": ("report",),
+    "labctl.reports.rescoring": ("rescore",),
     "labctl.routines.api": ("calibrate", "calibrations", "roll_back"),
     "labctl.store.run": ("find_runs", "open_run"),
     "labctl.alignment.showing": ("show_patterns",),
@@ -47,6 +51,7 @@ __all__ = [
     "calibrations",
     "check",
     "doctor",
+    "export",
     "find_runs",
     "init",
     "load_bench",
@@ -54,6 +59,7 @@ __all__ = [
     "open_bench",
     "open_run",
     "report",
+    "rescore",
     "resume",
     "roll_back",
     "run",

@@ -25,18 +25,18 @@ class Patch:
     weights: Array
 
 
+def corners_of(regions: Sequence[Region]) -> Array:
+    """Regions × 4 corners × (x, y), in metres."""
+    unit = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) / 2
+    return np.array([unit * (r.width, r.height or r.width) + (r.x, r.y) for r in regions])
+
+
 def outlines(
     alignment: Alignment, setup: str, regions: Sequence[Region], shift: tuple[float, float] = (0, 0)
 ) -> Array:
     """Regions × 4 corners × (column, row), in raw sensor pixels."""
     camera = alignment.bench.camera(setup)
-    corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) / 2
-    metres = np.array(
-        [
-            corners * (r.width, r.height or r.width) + (r.x + shift[0], r.y + shift[1])
-            for r in regions
-        ]
-    )
+    metres = corners_of(regions) + shift
     pixels = np.stack(
         transform(alignment.placement(camera, setup), metres[..., 0], metres[..., 1]), -1
     )

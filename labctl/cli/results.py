@@ -8,6 +8,7 @@ import typer
 
 import labctl
 from labctl.cli.options import Json, reporting
+from labctl.cli.running import RunFolder
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
 
@@ -33,4 +34,45 @@ def report(
         print(*files, sep="\n")
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (report,)
+def export(
+    folder: RunFolder,
+    formats: Annotated[
+        list[str] | None,
+        typer.Option("--format", metavar="hdf5|csv|tiff", help="May be repeated. [default: all]"),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="A folder, or one file. [default: RUN/export]"),
+    ] = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Write a run as HDF5, as CSV tables and as a TIFF stack for ImageJ."""
+    with reporting(as_json) as outcome:
+        files = labctl.export(folder, out, formats=formats, overwrite=overwrite)
+        outcome.update(status="ok", files=list(map(str, files)))
+        print(*files, sep="\n")
+
+
+def rescore(
+    folder: RunFolder,
+    regions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A CSV table. [default: the run's own]")
+    ] = None,
+    scale: Annotated[float, typer.Option(help="Make each region this many times as wide.")] = 1.0,
+    shift: Annotated[
+        tuple[str, str], typer.Option(metavar="X Y", help="Move them all, such as 20um -10um.")
+    ] = ("0mm", "0mm"),
+    as_json: Json = False,
+) -> None:
+    """Score a run's stored frames again with other regions. The run stays as it is."""
+    from labctl.reports.text import rescored_text
+
+    with reporting(as_json) as outcome:
+        run = labctl.open_run(folder)
+        results = labctl.rescore(run, regions, scale=scale, shift=shift)
+        outcome.update(status="ok", run=str(run.folder), simulated=run.simulated, results=results)
+        print(rescored_text(run, results))
+
+
+COMMANDS: tuple[Callable[..., None], ...] = (report, export, rescore)

@@ -28,9 +28,9 @@ Series = Mapping[str, Sequence[Score]]
 def accuracy_charts(scores: Sequence[Score], *, simulated: bool) -> Iterator[Chart]:
     names = varying(scores)
     bench = "simulated bench" if simulated else "bench"
-    if len(names) == 2 and len(first := values_of(scores, names[0])) > 2:
-        if first == values_of(scores, names[1]) and len(first) <= _MOST_ROWS:
-            yield _map_chart(scores, names[0], names[1], bench)
+    axes = [values_of(scores, name) for name in names]
+    if len(axes) == 2 and axes[0] == axes[1] and 2 < len(axes[0]) <= _MOST_ROWS:
+        yield _map_chart(scores, names[0], names[1], bench)
     if x := _abscissa(scores):
         series = _split(scores, [name for name in names if name != x])
         if len(series) <= _MOST_SERIES:

@@ -9,12 +9,11 @@ from typing import Any
 
 from labctl.reports.health import Health
 from labctl.reports.scores import Score
-from labctl.reports.text import condition_text, duration, figures_text, value_text
+from labctl.reports.text import LEVELS, condition_text, duration, figures_text, value_text
 from labctl.store.points import query
 from labctl.store.run import Run
 
 MOST_ROWS = 200
-_LEVELS = {"real": "measured", "dry-run": "SIMULATED (dry run)", "emulate": "SIMULATED (emulated)"}
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ def provenance(run: Run) -> dict[str, str]:
     calibrations = {Path(name).stem: None for state in states for name in state["calibrations"]}
     facts = {
         "protocol": manifest["protocol"],
-        "bench": f"{manifest['bench']['name']}, {_LEVELS[manifest['level']]}",
+        "bench": f"{manifest['bench']['name']}, {LEVELS[manifest['level']]}",
         "simulation": condition_text(manifest["simulation"] or {}),
         "seed of the flaws": manifest["flaws"],
         "started": manifest["started"],

@@ -17,7 +17,7 @@ _DWELL_STEP = 0.5e-3
 
 
 class Trace:
-    """The least, mean and most of a value in each stretch of time, however many points there are."""
+    """The least, mean and most of a value in each of a fixed number of stretches of time."""
 
     def __init__(self, seconds: float) -> None:
         self._scale = _BINS / max(seconds, 1e-9)

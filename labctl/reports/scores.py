@@ -52,7 +52,7 @@ class Score:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Showing the same images again says nothing new about other images, so each counts once."""
+        """Showing an image again says nothing new about other images, so each counts once."""
         return wilson(self.accuracy * self.images, self.images)
 
     @property

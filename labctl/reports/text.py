@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from labctl.engine.check import Estimate
     from labctl.store.run import Run
 
+LEVELS = {"real": "Measured", "dry-run": "SIMULATED (dry run)", "emulate": "SIMULATED (emulated)"}
 _WIDEST_CONFUSION = 16
 
 
@@ -43,12 +44,7 @@ def findings(run: "Run") -> list[dict[str, Any]]:
 
 
 def run_text(run: "Run", wall_seconds: float) -> str:
-    level = {
-        "dry-run": "SIMULATED (dry run)",
-        "emulate": "SIMULATED (emulated)",
-        "real": "Measured",
-    }
-    lines = [f"{level[run.manifest['level']]}: {run.manifest['protocol']}"]
+    lines = [_heading(run)]
     done = [step for step in run.steps if step.reports and step.result is not None]
     if done:
         lines.append(
@@ -69,6 +65,19 @@ def run_text(run: "Run", wall_seconds: float) -> str:
     lines.append(f"Run: {run.folder}")
     lines += [f"Picture: {path}" for path in run.folder.glob("summary.png")]
     return "\n".join(lines)
+
+
+def rescored_text(run: "Run", results: Sequence[dict[str, Any]]) -> str:
+    steps = run.steps
+    rows = [("", "Stored", "With these regions")]
+    for result in results:
+        name = condition_text(steps[result["step"]].condition) or steps[result["step"]].name
+        rows.append((name, f"{result['stored_accuracy']:.1%}", accuracy_text(result)))
+    return f"{_heading(run)}\n{table(rows)}"
+
+
+def _heading(run: "Run") -> str:
+    return f"{LEVELS[run.manifest['level']]}: {run.manifest['protocol']}"
 
 
 def estimate_text(estimate: "Estimate") -> str:
