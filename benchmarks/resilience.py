@@ -20,6 +20,7 @@ from pathlib import Path
 import numpy as np
 
 import labctl
+from labctl.engine import launch
 from labctl.protocols import LIBRARY
 from labctl.simulators.faults import KINDS
 from labctl.store.run import Run
@@ -233,6 +234,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         if options.trial == "faults":
+            launch.draw_summary = lambda run: None  # Drawing would take half of the time.
             tally = every_fault(folder)
         elif options.trial == "emulated-faults":
             tally = emulated_faults(folder, options.seed)

@@ -14,7 +14,7 @@ _DRAFT = "http://json-schema.org/draft-07/schema#"
 _PARAMETER = {"type": "string", "pattern": r"^\$"}
 
 
-def _schemas(models: list[type[BaseModel]]) -> tuple[list[Any], dict[str, Any]]:
+def model_schemas(models: list[type[BaseModel]]) -> tuple[list[Any], dict[str, Any]]:
     """A reference to each model, and the definitions that they lead to."""
     modes: list[Any] = [(model, "validation") for model in models]
     references, schema = models_json_schema(modes, schema_generator=_WithUnits)
@@ -37,7 +37,7 @@ class _WithUnits(GenerateJsonSchema):
 def bench_schema() -> dict[str, Any]:
     names = registry.names("drivers")
     configs = [registry.load("drivers", name).Config for name in names]
-    (root, *references), definitions = _schemas([BenchFile, *configs])
+    (root, *references), definitions = model_schemas([BenchFile, *configs])
     definitions["BenchFile"]["properties"]["devices"]["additionalProperties"] = {
         "required": ["driver"],
         "properties": {"driver": {"enum": names}},
@@ -52,7 +52,7 @@ def bench_schema() -> dict[str, Any]:
 def protocol_schema() -> dict[str, Any]:
     names = registry.names("steps")
     models = [registry.load("steps", name).Args for name in names]
-    (root, *references), definitions = _schemas([ProtocolFile, Sweep, *models])
+    (root, *references), definitions = model_schemas([ProtocolFile, Sweep, *models])
     step = {
         "type": "object",
         "maxProperties": 1,
