@@ -92,7 +92,9 @@ def pattern_frame(alignment: Alignment, role: str, pattern: TestPattern) -> Arra
 
 def _panel(alignment: Alignment, role: str) -> Panel:
     bench = alignment.bench
-    return bench.device(role, DMDConfig if role in bench.roles("dmd") else SLMConfig)
+    if role in bench.roles("dmd"):
+        return bench.device(role, DMDConfig)
+    return bench.device(role, SLMConfig)
 
 
 def _drawn(alignment: Alignment, role: str, pattern: TestPattern) -> tuple[Array, Array]:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -94,7 +94,7 @@ def bin_pixels(raw: Counts, sites: Mirrors, bits: int) -> Counts:
 
 class Camera(Device):
     kind = "camera"
-    Config = CameraConfig
+    Config: ClassVar[type[CameraConfig]] = CameraConfig
     config: CameraConfig
 
     def __init__(self, role: str, config: Any, surroundings: Surroundings) -> None:

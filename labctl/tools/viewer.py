@@ -32,7 +32,9 @@ class Viewer:
         caption = "labctl snap: L for a log scale, Esc to stop"
         self._window: Any = pyglet.window.Window(*_SIZE, caption, resizable=True, vsync=False)
         self._window.push_handlers(on_key_press=self._on_key)
-        self._label = pyglet.text.Label(x=8, y=_BAR // 2, anchor_y="center", font_size=10)
+        self._label = pyglet.text.Label(
+            x=8, y=_BAR // 2, anchor_y="center", font_size=11, multiline=True, width=_SIZE[0] - 16
+        )
         self._logarithmic = False
 
     def draw(self, shot: Snapshot) -> bool:

@@ -8,7 +8,6 @@ from types import SimpleNamespace
 
 import pytest
 from instrument_rig import make_device
-from matplotlib.figure import Figure
 from plugins import register
 from small_bench import dry_run, write_bench, write_protocol
 
@@ -52,14 +51,15 @@ def test_the_step(mylab, monkeypatch, tmp_path):
     assert result["watts"] == pytest.approx(0.002, rel=0.01)
 
 
-def test_the_routine(mylab, tmp_path):
-    routine = mylab.Centre()
-    with labctl.open_bench(write_bench(tmp_path), dry_run=True, flaws=1) as rig:
-        (target,) = routine.targets(rig.bench)
-        taker = Taker(rig, "centre")
-        assert not routine.verify(taker, target)[0].passed
-        data = routine.acquire(taker, target)
-        fit = routine.fit(data, rig.alignment, target)
-        rig.alignment.facts.update(fit.facts)
-        assert routine.verify(taker, target)[0].passed
-    routine.plot(Figure(), data, fit)
+def test_the_routine(mylab, monkeypatch, tmp_path):
+    monkeypatch.setattr(mylab.Centre, "helped_by", ())  # The shipped routines have their own tests.
+    register(monkeypatch, "routines", "centre", mylab.Centre)
+    flawed = {"bench": write_bench(tmp_path), "dry_run": True, "flaws": 1}
+
+    def distance_from_axis():
+        with labctl.open_bench(**flawed) as rig:
+            return mylab.Centre().verify(Taker(rig, "test"), "main")[0].value
+
+    assert distance_from_axis() > 5
+    labctl.calibrate(["centre"], **flawed)
+    assert distance_from_axis() < 2

@@ -109,9 +109,9 @@ def test_what_does_not_match_is_a_fault_on_opening(device, message):
 
 
 def test_an_exposure_is_never_clipped():
-    with camera(options={"exposure_bounds_s": [0.01, 1]}) as device:
-        with pytest.raises(InputError, match="10 ms to 1 s"):
-            device.configure(0.001)
+    device = camera(options={"exposure_bounds_s": [0.01, 1]})
+    with device, pytest.raises(InputError, match="10 ms to 1 s"):
+        device.configure(0.001)
 
 
 def test_a_call_that_hangs_times_out():

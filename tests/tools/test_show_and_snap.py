@@ -142,7 +142,8 @@ def test_only_enter_counts_as_enter(monkeypatch):
 WINDOW = """
 import labctl, pyglet
 from labctl.tools.viewer import Viewer
-shot = labctl.snap({"input": "spot,size=0.4mm,x=0.8mm,y=0.5mm"}, power=0.015, exposure=5, dry_run=True)
+patterns = {"input": "spot,size=0.4mm,x=0.8mm,y=0.5mm"}
+shot = labctl.snap(patterns, power=0.015, exposure=5, dry_run=True)
 viewer = Viewer()
 viewer._window.flip = lambda: None
 assert viewer.draw(shot)
