@@ -10,7 +10,7 @@ import numpy as np
 from labctl.alignment.alignment import Alignment
 from labctl.alignment.regions import outlines, patches, roi_around
 from labctl.arrays import Array
-from labctl.bench.config import Bench
+from labctl.bench.config import MAIN_SETUP
 from labctl.datasets import Dataset, DatasetSpec, load_dataset, training_split
 from labctl.devices import CameraConfig, Roi
 from labctl.devices.camera import check_exposure
@@ -18,8 +18,9 @@ from labctl.engine.session import Session
 from labctl.engine.step import Outlook, Plan
 from labctl.errors import InputError, LimitError, MeasurementError
 from labctl.files.model import Model
-from labctl.measure.brightness import TARGET, Brightness, find_setting
+from labctl.measure.brightness import TARGET, Brightness, find_setting, usable_powers
 from labctl.measure.feeder import Feeder, by_ink, check_images, feeding_seconds, images_power_limit
+from labctl.measure.plates import PlateShooter, changing_seconds, plate_levels, stacked_outlines
 from labctl.measure.random_phase import Cycle, RandomPhase, plan_cycle
 from labctl.measure.reading import Reader
 from labctl.measure.shots import Shooter, frame_bytes, shot_seconds
@@ -62,6 +63,13 @@ class Layout:
     probes: Array
     """A few images, the brightest first, that set the power and tell if light comes through."""
     cycle: Cycle | None
+    offset: tuple[float, float] = (0.0, 0.0)
+    """How far the plates of an OAM decoder are moved off the beam."""
+
+    @property
+    def exposures(self) -> int:
+        """For each image. Their frames are stored as one, one below the other."""
+        return self.info.decoder.plates if self.info.decoder else 1
 
     @property
     def camera(self) -> CameraConfig:
@@ -91,6 +99,8 @@ def lay_out(args: ShowImages, outlook: Outlook) -> Layout:
         raise InputError(
             f"the masks do not state their `{missing}`. Add that key to `upload_masks`"
         )
+    if info.decoder and (args.random_phase or outlook.setup != MAIN_SETUP):
+        raise InputError("an OAM decoder needs the `main` set-up, and no `random_phase`")
     data = load_dataset(args.dataset, download=outlook.download)
     check_images(alignment, info.input, data.images)
     # With the power already set the probes choose nothing, so any images will do.
@@ -133,7 +143,8 @@ def _training_images(args: ShowImages, outlook: Outlook) -> Array:
 
 def plan_showing(layout: Layout, outlook: Outlook) -> Plan:
     args, data, bench = layout.args, layout.data, outlook.bench
-    shot = shot_seconds(layout.camera, layout.roi, args.exposure, layout.cycle)
+    shot = layout.exposures * shot_seconds(layout.camera, layout.roi, args.exposure, layout.cycle)
+    shot += changing_seconds(layout.alignment, layout.info.decoder) if layout.info.decoder else 0
     tries, changes = (1, 0) if layout.power else (len(layout.probes) + 1, 3)
     feeding = sum(
         feeding_seconds(layout.alignment, layout.encoding, s) for s in (data.images, layout.probes)
@@ -143,17 +154,10 @@ def plan_showing(layout: Layout, outlook: Outlook) -> Plan:
         roles=outlook.path_roles(),
         points=len(data),
         seconds=seconds + (tries + 1) * shutter_seconds(bench),
-        bytes=(len(data) + 1) * frame_bytes(layout.roi, layout.camera.binning),
+        bytes=(len(data) + 1) * layout.exposures * frame_bytes(layout.roi, layout.camera.binning),
         notes=(layout.cycle.describe(args.exposure),) if layout.cycle else (),
         inputs={f"the data set {args.dataset.name or args.dataset.path}": data.digest},
     )
-
-
-def usable_powers(bench: Bench, most: float) -> tuple[float, float]:
-    """Where to search. The ends of the stage's nominal range may be out of its real reach."""
-    lowest, highest = power_range(bench)
-    high = min(0.85 * highest, 0.98 * most)
-    return min(max(3 * lowest, high / 1000), high), high
 
 
 class Showing:
@@ -188,16 +192,22 @@ class Showing:
 
     def _prepare(self) -> None:
         layout, session, rig = self.layout, self.session, self.rig
-        session.note("outlines", layout.outlines)
+        corners, blocked = layout.outlines, Shooter(rig)
+        skipped = [layout.encoding.role, *([layout.cycle.role] if layout.cycle else [])]
+        if decoder := layout.info.decoder:
+            plates = plate_levels(rig.alignment, (decoder, layout.info.regions), layout.offset)
+            self._shooter, blocked = PlateShooter(rig, plates), PlateShooter(rig, plates)
+            corners = stacked_outlines(corners, decoder, layout.roi)
+            skipped += plates[0]
+        session.note("outlines", corners)
         session.note("regions", [region.model_dump(mode="json") for region in layout.info.regions])
         session.note("maps", layout.cycle and layout.cycle.recipe())
         session.begin("background")
-        rig.display(skip=[layout.encoding.role, *([layout.cycle.role] if layout.cycle else [])])
+        rig.display(skip=skipped)
         rig.camera.configure(layout.args.exposure, layout.roi)
-        background = Shooter(rig).take()
-        self._reader = Reader(
-            patches(layout.outlines, layout.roi, rig.camera.binning), background.frame
-        )
+        background = blocked.take()
+        dark = background.frame
+        self._reader = Reader(patches(corners, dark.roi, dark.binning), dark)
         self._reader.check_background()
         session.keep("background", background)
         power = session.remember("power", self._check_power if layout.power else self._find_power)

@@ -6,6 +6,7 @@ from typing import Self
 from pydantic import model_validator
 
 from labctl.alignment.panels import mask_levels
+from labctl.bench.config import Bench
 from labctl.datasets import load_dataset
 from labctl.engine.session import Session
 from labctl.engine.step import Outlook, Plan, Result, Step
@@ -15,7 +16,8 @@ from labctl.networks.making import ready_masks
 from labctl.networks.mask_file import digest
 from labctl.networks.mask_import import MaskSource, read_masks
 from labctl.networks.masks import MaskInfo
-from labctl.networks.recipe import AnyRecipe
+from labctl.networks.recipe import AnyRecipe, FourierRecipe
+from labctl.units import show
 
 
 class UploadMasks(MaskSource):
@@ -45,13 +47,26 @@ def _plan(args: UploadMasks, outlook: Outlook) -> Plan:
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
         return _showing(masks.info, outlook, inputs={name: digest(masks)})
-    inputs = {"the training": training.cache_key(bench, args.train)}
+    key = training.cache_key(bench, args.train)
+    inputs, notes = {"the training": key}, _hidden_by_iris(bench, args.train)
     if ready := ready_masks(bench, args.train):
-        return _showing(ready.info, outlook, inputs)
+        return replace(_showing(ready.info, outlook, inputs), notes=notes)
     data = load_dataset(args.train.dataset, for_training=True, download=outlook.download)
     info = recipe.describe(bench, args.train, data.classes, data.images.shape[1:])
-    return replace(
-        _showing(info, outlook, inputs), computing=recipe.training_seconds(bench, args.train)
+    plan = _showing(info, replace(outlook, trained=outlook.trained | {key}), inputs)
+    computing = 0.0 if key in outlook.trained else recipe.training_seconds(bench, args.train)
+    return replace(plan, computing=computing, notes=notes)
+
+
+def _hidden_by_iris(bench: Bench, train: AnyRecipe) -> tuple[str, ...]:
+    if not isinstance(train, FourierRecipe):
+        return ()
+    geometry = recipe.geometry_for(bench, train)
+    width = train.size * geometry.mask_pitch
+    return tuple(
+        f"An iris passes only {show(iris.diameter, 'm')} of a mask that is {show(width, 'm')} wide"
+        for iris in geometry.irises
+        if width > 1.01 * iris.diameter
     )
 
 

@@ -14,6 +14,7 @@ from labctl.devices.slm import PanelConfig
 from labctl.errors import InputError
 from labctl.files.binary import show_shape
 from labctl.networks.masks import MaskInfo, Masks
+from labctl.networks.oam_geometry import read_receiver
 from labctl.optics.geometry import bounds, centred_pixels, transform
 from labctl.units import show
 
@@ -38,6 +39,8 @@ def check_fit(bench: Bench, info: MaskInfo) -> None:
         )
     for role in info.pitch:
         bench.device(role, SLMConfig)
+    if info.decoder:
+        read_receiver(bench, info.decoder.role)
     if info.focal_length and info.input:
         focal_length = abs(ray_matrix(bench.between(info.input.role, next(iter(info.pitch))))[1])
         if not math.isclose(info.focal_length, focal_length, rel_tol=5e-3):
@@ -48,7 +51,17 @@ def check_fit(bench: Bench, info: MaskInfo) -> None:
 
 
 def place(alignment: Alignment, role: str, values: Array, pitch: float, *, is_phase: bool) -> Array:
-    """An array centred on the axis, as pixels of a panel. It is zero outside the array.
+    """An array centred on the axis, as pixels of a panel. It is zero outside the array."""
+    window, block = place_block(alignment, role, values, pitch, is_phase=is_phase)
+    panel = np.zeros(alignment.bench.device(role, SLMConfig).shape, np.float32)
+    panel[window] = block
+    return panel
+
+
+def place_block(
+    alignment: Alignment, role: str, values: Array, pitch: float, *, is_phase: bool
+) -> tuple[tuple[slice, slice], Array]:
+    """The window of a panel that a centred array covers, and the array as its pixels.
 
     Wrapped phase is never interpolated: a pixel takes the value that it lies on, or where it
     covers several, the angle of their mean phasor.
@@ -80,10 +93,10 @@ def place(alignment: Alignment, role: str, values: Array, pitch: float, *, is_ph
             f"the mask for {role!r} has detail at {show(pitch, 'm')}, which pixels of "
             f"{show(config.pitch, 'm')} cannot show"
         )
-    panel = np.zeros(config.shape, np.float32)
-    block = total.real / parts**2 if averaged is padded else np.angle(total)
-    panel[np.ix_(rows, columns)] = block
-    return panel
+    down, across = (
+        slice(span[0], span[-1] + 1) if len(span) else slice(0) for span in (rows, columns)
+    )
+    return (down, across), total.real / parts**2 if averaged is padded else np.angle(total)
 
 
 def mask_levels(alignment: Alignment, masks: Masks) -> dict[str, Levels]:

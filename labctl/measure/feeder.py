@@ -1,11 +1,12 @@
 """Puts images up on the input panel: a DMD in batches, or an amplitude SLM one by one."""
 
+from functools import cached_property
+
 import numpy as np
 
 from labctl.alignment.alignment import Alignment
-from labctl.alignment.grey import amplitude_levels
-from labctl.alignment.panels import place
-from labctl.arrays import Array, Levels
+from labctl.alignment.images import GreyImages
+from labctl.arrays import Array
 from labctl.bench.rig import Rig
 from labctl.devices import DMD, DMDConfig, Pattern, SLMConfig
 from labctl.devices.slm import PanelConfig
@@ -13,6 +14,7 @@ from labctl.errors import InputError
 from labctl.files.binary import show_shape
 from labctl.networks.encoding import amplitudes, block_size, mirrors
 from labctl.networks.masks import InputEncoding
+from labctl.networks.oam_geometry import image_scale
 from labctl.optics.geometry import transform
 from labctl.safety.limits import power_limit
 
@@ -43,6 +45,8 @@ def check_images(alignment: Alignment, encoding: InputEncoding, images: Array) -
         raise InputError(f"{encoding.role!r} must be in amplitude `mode` to show images")
     if not isinstance(config, SLMConfig | DMDConfig):
         raise InputError(f"{encoding.role!r} is neither a DMD nor an SLM, so it cannot show images")
+    if encoding.cancel_on:
+        image_scale(alignment.bench, encoding.role, encoding.cancel_on)
     block = block_size(encoding, config.pitch)
     if any(side * block > room for side, room in zip(encoding.shape, config.shape, strict=True)):
         raise InputError(f"the images do not fit on {encoding.role!r} at the masks' input `pitch`")
@@ -75,7 +79,8 @@ def feeding_seconds(alignment: Alignment, encoding: InputEncoding, images: Array
     bench = alignment.bench
     config, driver = bench.devices[encoding.role], bench.driver(encoding.role)
     if isinstance(config, SLMConfig):
-        return len(images) * (alignment.settle(encoding.role) + 0.5 / config.refresh)
+        roles = [encoding.role, *filter(None, [encoding.cancel_on])]
+        return len(images) * (max(map(alignment.settle, roles)) + len(roles) * 0.5 / config.refresh)
     assert issubclass(driver, DMD)
     sample = [image_pattern(alignment, encoding, image) for image in images[:_ESTIMATE_FROM]]
     loading, stepping = driver.seconds(config, sample)
@@ -92,8 +97,7 @@ class Feeder:
         """Returns once the image has settled."""
         rig, role = self.rig, self.encoding.role
         if isinstance(rig.bench.devices[role], SLMConfig):
-            shown = rig.slm(role).show(self._levels(index), settle=False)
-            rig.clock.sleep(shown + rig.alignment.settle(role) - rig.clock.now())
+            rig.display(self._grey.frames(self.images[index]), skip=rig.bench.devices)
             return
         dmd = rig.dmd(role)
         if index not in self._loaded or dmd.batch is not self._batch:
@@ -108,14 +112,6 @@ class Feeder:
             self._batch = dmd.batch
         dmd.show(index - self._loaded.start)
 
-    def _levels(self, index: int) -> Levels:
-        alignment, masks, encoding = self.rig.alignment, self.rig.masks, self.encoding
-        role = encoding.role
-        block = block_size(encoding, alignment.bench.device(role, SLMConfig).pitch)
-        shown = amplitudes(self.images[index], encoding, block)
-        panel = place(alignment, role, shown, encoding.pitch, is_phase=False)
-        if masks is not None and role in masks.amplitudes:
-            panel *= place(
-                alignment, role, masks.amplitudes[role], masks.info.pitch[role], is_phase=False
-            )
-        return amplitude_levels(alignment, role, panel)
+    @cached_property
+    def _grey(self) -> GreyImages:
+        return GreyImages(self.rig.alignment, self.encoding, self.rig.masks)

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 
 from labctl.arrays import Array
 from labctl.errors import MeasurementError
+from labctl.networks.common_recipe import Recipe
 from labctl.networks.masks import Region
 from labctl.networks.readout import class_scores, votes
-from labctl.networks.recipe import Recipe
 
 Progress = Callable[[int, int], None]
 """Told the steps done and the steps in all."""

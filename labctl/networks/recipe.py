@@ -4,16 +4,14 @@ import math
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
 from labctl import registry
 from labctl.bench.config import Bench
-from labctl.datasets import DatasetSpec
-from labctl.datasets.catalogue import SETS
 from labctl.devices.dmd import DMDConfig
 from labctl.devices.slm import SLMConfig
 from labctl.errors import InputError
-from labctl.files.model import Model
+from labctl.networks.common_recipe import Recipe
 from labctl.networks.encoding import block_size
 from labctl.networks.fourier_geometry import (
     FourierGeometry,
@@ -24,49 +22,11 @@ from labctl.networks.fourier_geometry import (
     read_geometry,
 )
 from labctl.networks.masks import InputEncoding, MaskInfo
+from labctl.networks.oam_recipe import OamRecipe, lay_out_oam, oam_geometry_for, step_seconds
 from labctl.units import Length, Offset, Share, show
 
 PANEL_PIXELS_PER_IMAGE_PIXEL = 10
 MAX_OPERATOR_VALUES = 2**26
-
-
-class Recipe(Model):
-    """The settings that every kind of network has."""
-
-    network: str
-    """The kind of network."""
-    dataset: DatasetSpec = Field(
-        default_factory=lambda: DatasetSpec.model_validate({"name": "mnist", "split": "train"})
-    )
-    """The training images. Here `split` is `train` by default."""
-    held_out: Annotated[Share, Field(le=0.5)] = 0.05
-    """The share of them that is kept back to score the masks."""
-    epochs: Annotated[float, Field(gt=0, le=10_000)] = 6
-    """Passes over the images. A fraction is allowed."""
-    batch: Annotated[int, Field(ge=1, le=10_000)] = 250
-    """Images in one step."""
-    rate: Annotated[float, Field(gt=0, le=10)] = 0.25
-    """The peak learning rate."""
-    efficiency: Annotated[float, Field(ge=0, le=100)] = 0.05
-    """How much light in the regions counts against accuracy."""
-    noise: Share = 0.02
-    """Noise on each region's power in training, rms, as a share of the mean region's."""
-    distortion: Annotated[Share, Field(le=0.3)] = 0.0
-    """How much each training image is stretched and sheared at random, rms. For long trainings."""
-    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
-    """The same seed gives the same masks on the same computer."""
-
-    @field_validator("dataset")
-    @classmethod
-    def _training_images(cls, spec: DatasetSpec) -> DatasetSpec:
-        if "split" not in spec.model_fields_set:
-            return spec.model_copy(update={"split": "train"})
-        if spec.name and spec.split == "test":
-            raise ValueError("masks are not trained on test images. Use `split: train`")
-        return spec
-
-    def steps(self, images: int) -> int:
-        return math.ceil(self.epochs * math.ceil(images / self.batch))
 
 
 class FourierRecipe(Recipe):
@@ -116,16 +76,20 @@ class FourierRecipe(Recipe):
         return value if isinstance(value, tuple) else (value, value)
 
 
-RECIPES = {"fourier": FourierRecipe}
+RECIPES: dict[str, type[Recipe]] = {"fourier": FourierRecipe, "oam": OamRecipe}
 
 
-def _known_network(value: Any) -> Any:
-    if isinstance(value, dict) and (name := str(value.get("network", "fourier"))) not in RECIPES:
+def _of_its_network(value: Any, info: ValidationInfo) -> Recipe:
+    """Choosing here keeps the faults of the other kinds out of the messages."""
+    if isinstance(value, Recipe):
+        return value
+    name = str(value.get("network", "fourier")) if isinstance(value, dict) else "fourier"
+    if name not in RECIPES:
         raise ValueError(f"unknown network {name!r}. {registry.suggest(name, RECIPES)}")
-    return value
+    return RECIPES[name].model_validate(value, context=info.context)
 
 
-AnyRecipe = Annotated[FourierRecipe, BeforeValidator(_known_network)]
+AnyRecipe = Annotated[FourierRecipe | OamRecipe, BeforeValidator(_of_its_network)]
 """The type of a field that holds the recipe of whichever network its key `network` names."""
 
 
@@ -150,9 +114,11 @@ def cell_at_input(bench: Bench, recipe: FourierRecipe) -> float:
 
 
 def describe(
-    bench: Bench, recipe: FourierRecipe, classes: Sequence[str], shape: tuple[int, int] = (28, 28)
+    bench: Bench, recipe: AnyRecipe, classes: Sequence[str], shape: tuple[int, int] = (28, 28)
 ) -> MaskInfo:
     """What the masks will be, for images of this shape. Refuses a recipe that does not fit."""
+    if isinstance(recipe, OamRecipe):
+        return lay_out_oam(oam_geometry_for(bench, recipe), recipe, tuple(classes), shape)
     return lay_out(
         geometry_for(bench, recipe), recipe, classes, shape, cell_at_input(bench, recipe)
     )
@@ -227,10 +193,14 @@ def _region_pixels(recipe: FourierRecipe) -> int:
 
 
 def seconds(recipe: FourierRecipe) -> float:
-    """Roughly how long training takes. A user's own set is taken to be as large as MNIST."""
-    spec = recipe.dataset
-    known = SETS.get(spec.name or "")
-    images = spec.count or (known.counts["train"] if known else 60_000)
+    """Roughly how long training takes."""
     transforms = (0.012 if recipe.incoherence_range[1] else 0.005) * (recipe.size / 256) ** 2
     step = (transforms + 2e-5 * recipe.batch) * (2 if recipe.differential else 1)
-    return 3 + recipe.steps(round(images * (1 - recipe.held_out))) * step
+    return 3 + recipe.expected_steps * step
+
+
+def training_seconds(bench: Bench, recipe: AnyRecipe) -> float:
+    """`seconds` for any kind of network."""
+    if isinstance(recipe, FourierRecipe):
+        return seconds(recipe)
+    return 10 + recipe.expected_steps * step_seconds(oam_geometry_for(bench, recipe), recipe)

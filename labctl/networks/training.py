@@ -10,6 +10,7 @@ import numpy as np
 from labctl.arrays import Array
 from labctl.bench.config import Bench
 from labctl.datasets import Dataset, load_dataset
+from labctl.devices import SLMConfig
 from labctl.errors import InputError
 from labctl.folders import cache_folder
 from labctl.networks.encoding import amplitudes, block_size
@@ -21,7 +22,8 @@ from labctl.networks.fourier_geometry import (
 )
 from labctl.networks.mask_file import load_masks, save_masks
 from labctl.networks.masks import InputEncoding, Masks
-from labctl.networks.recipe import FourierRecipe, cell_at_input, geometry_for, lay_out
+from labctl.networks.oam_recipe import OamRecipe, lay_out_oam, oam_geometry_for
+from labctl.networks.recipe import AnyRecipe, FourierRecipe, cell_at_input, geometry_for, lay_out
 from labctl.units import show
 
 if TYPE_CHECKING:
@@ -33,16 +35,23 @@ TRAINER_VERSION = 1
 
 def train(
     bench: Bench,
-    recipe: FourierRecipe,
+    recipe: AnyRecipe,
     progress: "Progress | None" = None,
     *,
     correction: Correction | None = None,
     start: Masks | None = None,
 ) -> Masks:
     """Train masks, for the measured bench if there is a `correction`, from `start` if given."""
-    geometry, cell = geometry_for(bench, recipe), cell_at_input(bench, recipe)
-    data = load_dataset(recipe.dataset, for_training=True)
-    masks = train_for(geometry, recipe, data, cell, progress, correction=correction, start=start)
+    if isinstance(recipe, OamRecipe):
+        if correction is not None:
+            raise InputError("a fitted model of the bench serves only the Fourier network")
+        masks, data = _train_oam(bench, recipe, progress, start)
+    else:
+        geometry, cell = geometry_for(bench, recipe), cell_at_input(bench, recipe)
+        data = load_dataset(recipe.dataset, for_training=True)
+        masks = train_for(
+            geometry, recipe, data, cell, progress, correction=correction, start=start
+        )
     if correction is None and start is None:
         return _noting(masks, key=cache_key(bench, recipe, data))
     return _noting(masks, corrected=correction is not None, fine_tuned=start is not None)
@@ -82,40 +91,69 @@ def train_for(
         levels=recipe.levels,
         jitter=recipe.jitter,
     )
-    # The same images are held out for every seed, so that scores can be compared.
-    order = np.random.default_rng(0).permutation(len(data))
-    held, used = np.split(order, [int(recipe.held_out * len(data))])
-    inputs = _shown(data.images[used], info.input, geometry)
+    held, used = _hold_out(data, recipe)
+    inputs = _shown(data.images[used], info.input, geometry.input_pitch)
     binary = recipe.encoding == "binary"
     fit(model, inputs, data.labels[used], info.regions, recipe, progress=progress, binary=binary)
     masks = Masks(info, {recipe.fourier: model.shown(model.phase).detach().numpy()})
     if len(held):
-        inputs = _shown(data.images[held], info.input, geometry)
+        inputs = _shown(data.images[held], info.input, geometry.input_pitch)
         scores = evaluate(model, inputs, data.labels[held], info.regions)
         masks = _noting(masks, held_out=asdict(scores))
     return _noting(masks, images=len(used))
 
 
-def cache_key(bench: Bench, recipe: FourierRecipe, data: Dataset | None = None) -> str:
+def _train_oam(
+    bench: Bench, recipe: OamRecipe, progress: "Progress | None", start: Masks | None
+) -> tuple[Masks, Dataset]:
+    geometry = oam_geometry_for(bench, recipe)
+    data = load_dataset(recipe.dataset, for_training=True)
+    info = lay_out_oam(geometry, recipe, data.classes, data.images.shape[1:])
+    assert info.input is not None
+
+    from labctl.networks.fit import evaluate
+    from labctl.networks.oam_training import exact_network, train_oam
+
+    held, used = _hold_out(data, recipe)
+    inputs = _shown(data.images, info.input, geometry.input_pitch)
+    masks = train_oam(geometry, recipe, info, inputs[used], data.labels[used], progress, start)
+    if len(held):
+        scores = evaluate(
+            exact_network(bench, masks), inputs[held], data.labels[held], info.regions
+        )
+        masks = _noting(masks, held_out=asdict(scores))
+    return _noting(masks, images=len(used)), data
+
+
+def _hold_out(data: Dataset, recipe: AnyRecipe) -> list[Array]:
+    """The same images are held out for every seed, so that scores can be compared."""
+    order = np.random.default_rng(0).permutation(len(data))
+    return np.split(order, [int(recipe.held_out * len(data))])
+
+
+def cache_key(bench: Bench, recipe: AnyRecipe, data: Dataset | None = None) -> str:
     """Equal for equal training. Only a user's own images have to be loaded for it."""
-    geometry = asdict(geometry_for(bench, recipe))
-    # The sensor can refuse a layout, but does not change it.
-    del geometry["sensor"]
-    geometry["irises"] = [iris.model_dump(mode="json") for iris in geometry["irises"]]
+    if isinstance(recipe, OamRecipe):
+        geometry, cell = asdict(oam_geometry_for(bench, recipe)), 0.0
+    else:
+        geometry, cell = asdict(geometry_for(bench, recipe)), cell_at_input(bench, recipe)
+        # The sensor can refuse a layout, but does not change it.
+        del geometry["sensor"]
     spec = recipe.dataset
     content = [
         TRAINER_VERSION,
         recipe.model_dump(mode="json", exclude={"dataset"}),
         geometry,
-        cell_at_input(bench, recipe),
+        cell,
         spec.model_dump(mode="json", exclude={"folder"})
         if spec.name
         else (data or load_dataset(spec, for_training=True)).digest,
     ]
-    return sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
+    text = json.dumps(content, sort_keys=True, default=lambda iris: iris.model_dump(mode="json"))
+    return sha256(text.encode()).hexdigest()[:32]
 
 
-def find_cached(bench: Bench, recipe: FourierRecipe) -> Masks | None:
+def find_cached(bench: Bench, recipe: AnyRecipe) -> Masks | None:
     """The masks that `cached` would give without training. A damaged file counts as none."""
     key = cache_key(bench, recipe)
     try:
@@ -124,7 +162,7 @@ def find_cached(bench: Bench, recipe: FourierRecipe) -> Masks | None:
         return None
 
 
-def cached(bench: Bench, recipe: FourierRecipe, progress: "Progress | None" = None) -> Masks:
+def cached(bench: Bench, recipe: AnyRecipe, progress: "Progress | None" = None) -> Masks:
     """`train`, unless the same training has been done on this computer before."""
     if (masks := find_cached(bench, recipe)) is None:
         folder = cache_folder("masks")
@@ -149,6 +187,14 @@ def predict(
     The size of a `cell` on the `diffuser`, and that role, are by default those of the training.
     """
     info = masks.info
+    if info.decoder and info.input:
+        from labctl.networks.fit import region_powers
+        from labctl.networks.oam_training import exact_network
+
+        if incoherence or correction:
+            raise InputError("the OAM model is for coherent light on the nominal bench")
+        pitch = bench.device(info.input.role, SLMConfig).pitch
+        return region_powers(exact_network(bench, masks), _shown(images, info.input, pitch))
     if info.input is None or len(masks.phases) != 1 or masks.amplitudes:
         raise InputError("the Fourier model needs one phase mask and the masks' input encoding")
     if not 0 <= incoherence <= 1:
@@ -187,16 +233,16 @@ def predict_for(
     (phase,) = masks.phases.values()
     optics = FourierOptics(geometry, masks.info, phase.shape, correction)
     model = FourierNetwork(optics, phase, incoherence=(incoherence, incoherence), cell=cell)
-    return region_powers(model, _shown(images, optics.encoding, geometry))
+    return region_powers(model, _shown(images, optics.encoding, geometry.input_pitch))
 
 
-def _shown(images: Array, encoding: InputEncoding, geometry: FourierGeometry) -> Array:
+def _shown(images: Array, encoding: InputEncoding, pitch: float) -> Array:
     if images.dtype != np.uint8 or images.shape[1:] != encoding.shape or not len(images):
         raise InputError(
             f"the masks take one or more 8-bit images of {encoding.shape[0]} x "
             f"{encoding.shape[1]} pixels, not {images.dtype} of shape {images.shape}"
         )
-    return amplitudes(images, encoding, block_size(encoding, geometry.input_pitch))
+    return amplitudes(images, encoding, block_size(encoding, pitch))
 
 
 def _noting(masks: Masks, **notes: Any) -> Masks:

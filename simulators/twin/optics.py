@@ -17,7 +17,7 @@ from .flaws import CameraFlaws, Flaws
 from .grids import Grid, Window, intensity, phasor
 from .illumination import beam, surface_phase
 from .mirrors import MirrorArray
-from .panel import Blend, Panel
+from .panel import KEPT_FRAMES, Blend, Panel
 from .planes import Layer, find_planes, true_path
 from .textures import ripple, speckle
 
@@ -51,7 +51,8 @@ class Optics:
         self._defocus = flaws.cameras.get(bench.camera(setup), CameraFlaws()).defocus
         self._gap = lru_cache(maxsize=16)(self._make_gap)
         self._fixed = lru_cache(maxsize=16)(self._make_fixed)
-        self._screen = lru_cache(maxsize=8)(self._make_screen)
+        self._screens = [lru_cache(maxsize=KEPT_FRAMES)(self._make_screen) for _ in self.planes]
+        self._arrived: tuple[list[Light], Array] = [], np.empty(0)
         self._stray = lru_cache(maxsize=2)(self._make_stray)
         self.under = lru_cache(maxsize=2)(self._make_under)
 
@@ -83,12 +84,14 @@ class Optics:
 
     def to_camera(self, light: Light, time: float, camera: Grid, *, stray: bool = True) -> Array:
         """The intensity that a field leaving the first plane makes on the camera, in W/m²."""
+        screens = [light]
         for n in range(1, len(self.planes)):
             plane = self._transmission(n, time, None)
             if plane is None:
                 return np.zeros((camera.rows, camera.columns), np.float32)
-            values = self._cross(light, n, self.planes[n].grid, plane.window)
-            light = Light(np.multiply(values, plane.values, out=values), plane.window)
+            screens.append(plane)
+        if len(screens) > 1:
+            light = Light(self._arrive(screens) * screens[-1].values, screens[-1].window)
         field = self._cross(light, len(self.planes), camera, (slice(None), slice(None)))
         if stray and self.flaws.beam.speckle:
             power = (
@@ -107,6 +110,25 @@ class Optics:
     def layer(self, role: str) -> Layer | None:
         """A device's layer, if it is in the first plane."""
         return next((la for la in self.planes[0].layers if la.element.device == role), None)
+
+    def _arrive(self, screens: list[Light]) -> Array:
+        """The field just before the last plane. It is kept while only that plane changes."""
+        earlier, values = self._arrived
+        pairs = zip(earlier[:-1], screens, strict=False)
+        # Screens without a DMD come from a cache, so the same array means the same screen.
+        if (
+            earlier
+            and not any(p.dmd for p in self.planes)
+            and all(a.values is b.values for a, b in pairs)
+        ):
+            return values
+        light = screens[0]
+        for n, screen in enumerate(screens[1:], 1):
+            values = self._cross(light, n, self.planes[n].grid, screen.window)
+            if n < len(screens) - 1:
+                light = Light(np.multiply(values, screen.values, out=values), screen.window)
+        self._arrived = screens, values
+        return values
 
     def _cross(self, light: Light, n: int, grid: Grid, window: Window) -> Array:
         down, across = self._gap(n, grid)
@@ -128,7 +150,7 @@ class Optics:
         ]
         if plane.dmd is None:
             whole = slice(0, plane.grid.rows), slice(0, plane.grid.columns)
-            return Light(self._screen(n, tuple(panels), epoch), whole)
+            return Light(self._screens[n](n, tuple(panels), epoch), whole)
         light = self._lit_part(n, time, epoch)
         if light is not None:
             for layer, blend in panels:

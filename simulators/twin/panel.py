@@ -1,6 +1,7 @@
 """An SLM as the light meets it: from grey levels over time to a complex transmission."""
 
 import math
+from collections import deque
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -18,6 +19,8 @@ from .timeline import Timeline
 _SETTLED = 7.0
 """Time constants after which a frame has settled, to a part in a thousand."""
 _SUBPIXELS = 3
+KEPT_FRAMES = 16
+"""A panel that goes round this many frames is recognised, and each is worked out only once."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +53,20 @@ class Panel:
         )
         self.phases = (2 * np.pi * flaws.span * bent).astype(np.float32)
         """The true retardance of each grey level."""
+        self._recent: deque[Shown] = deque(maxlen=KEPT_FRAMES)
 
     def show(self, levels: Levels, at: float, cell: int) -> None:
-        self.frames.set(Shown(levels, cell), at + self.flaws.latency)
+        shown = self._recognise(levels) if cell == 1 else Shown(levels, cell)
+        self.frames.set(shown, at + self.flaws.latency)
+
+    def _recognise(self, levels: Levels) -> Shown:
+        middle = len(levels) // 2
+        for shown in self._recent:
+            old = shown.levels
+            if np.array_equal(old[middle], levels[middle]) and np.array_equal(old, levels):
+                return shown
+        self._recent.append(Shown(levels, 1))
+        return self._recent[-1]
 
     def forget(self, before: float) -> None:
         self.frames.forget(before - _SETTLED * self.flaws.settling)
