@@ -8,13 +8,15 @@ import numpy as np
 
 from labctl.alignment.alignment import Alignment
 from labctl.alignment.grey import phase_levels
-from labctl.alignment.regions import roi_around
+from labctl.alignment.regions import in_frame, roi_around
 from labctl.arrays import Array, Levels
 from labctl.bench.config import Bench
+from labctl.bench.light_path import imaging_scale
 from labctl.devices import CameraConfig, DMDConfig, Pattern, Roi, SLMConfig
 from labctl.errors import InputError
 from labctl.networks.fourier_geometry import FourierGeometry, cell_magnification, read_geometry
 from labctl.optics.geometry import transform
+from labctl.routines import Taker, causes
 
 USUAL_MASK = 256
 """Pixels across the part of the Fourier panel that is probed where no iris is smaller."""
@@ -73,10 +75,13 @@ class FourF:
         return max(min(finest, self.camera.binning), least)
 
     @property
+    def diffuser_scale(self) -> Array:
+        return np.array(imaging_scale(self.bench.between(str(self.diffuser), self.dmd)))
+
+    @property
     def diffuser_pixel(self) -> float:
         """The size of a pixel of the diffuser on the DMD."""
-        role = str(self.diffuser)
-        return self.slm(role).pitch * cell_magnification(self.bench, role, self.dmd)
+        return self.slm(str(self.diffuser)).pitch * abs(float(self.diffuser_scale[0]))
 
     @property
     def image_scale(self) -> Array:
@@ -106,15 +111,24 @@ class FourF:
         """The part of the sensor that sees this far from the axis of the DMD, along x and y."""
         return roi_around(self.on_camera(alignment, _CORNERS * half), self.camera, binning)
 
-    def stop(self, alignment: Alignment, centre: Array, radius: float) -> Levels:
-        """An iris on the Fourier panel: a checker sends the light outside it far from the axis."""
+    def stop(
+        self, alignment: Alignment, centre: Array, radius: float, inside: Array | None = None
+    ) -> Levels:
+        """An iris on the Fourier panel: a checker sends the light outside it far from the axis.
+
+        `inside` is a phase for the pixels about the centre, in the order of the panel's own.
+        """
         shape = self.slm(self.fourier).shape
         phase = np.zeros(shape, np.float32)
         for row, column in product(range(4), repeat=2):
             phase[row::4, column::4] = np.pi * ((row // 2 + column // 2) % 2)
         y, x = np.ogrid[: shape[0], : shape[1]]
         reach = radius / self.geometry.mask_pitch
-        phase[(x - centre[0]) ** 2 < reach**2 - (y - centre[1]) ** 2] = 0
+        rows, columns = np.nonzero((x - centre[0]) ** 2 < reach**2 - (y - centre[1]) ** 2)
+        phase[rows, columns] = 0
+        if inside is not None:
+            left, top = np.rint(centre - (len(inside) - 1) / 2).astype(int)
+            phase[rows, columns] = inside[rows - top, columns - left]
         return phase_levels(alignment, self.fourier, phase)
 
 
@@ -161,3 +175,36 @@ def window_sum(frame: Array, middle: Array, half: float) -> float:
         slice(max(math.ceil(v - half), 0), max(math.ceil(v + half), 0)) for v in middle
     )
     return float(frame[rows, columns].sum(dtype=np.float64))
+
+
+def to_raw(taker: Taker, points: Array) -> Array:
+    """Columns and rows of the camera's present frames as raw pixels."""
+    roi, binning = taker.rig.camera.roi, taker.rig.camera.binning
+    return np.asarray((points + 0.5) * binning - 0.5 + (roi.left, roi.top))
+
+
+def to_frame(taker: Taker, points: Array) -> Array:
+    return in_frame(points, taker.rig.camera.roi, taker.rig.camera.binning)
+
+
+def frame_positions(taker: Taker, parts: FourF) -> tuple[Array, Array]:
+    """The x and y in the DMD's plane that each pixel of the camera's present frames sees."""
+    camera = taker.rig.camera
+    rows, columns = np.indices(
+        (camera.roi.height // camera.binning, camera.roi.width // camera.binning)
+    )
+    raw = to_raw(taker, np.stack([columns, rows], -1))
+    points = mapped(np.linalg.inv(taker.alignment.placement(camera.role)), raw) / parts.image_scale
+    return points[..., 0], points[..., 1]
+
+
+def require_image(taker: Taker, frame: Array, inside: Array) -> None:
+    """Raise unless the light of a frame is in these pixels, and little of it beside them."""
+    glow = np.median(frame[~inside])
+    light = frame - glow
+    within, beside = (float(light[part].sum()) for part in (inside, ~inside))
+    if not taker.is_lit(light * inside) or light[inside].mean() < glow or beside > within / 3:
+        raise causes.off_sensor(
+            taker.rig.camera.role,
+            "the DMD's image is not where `registration` found it, or the wrong panel is driven",
+        )

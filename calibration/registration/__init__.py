@@ -8,7 +8,7 @@ import numpy as np
 from labctl.alignment.alignment import Alignment
 from labctl.arrays import Array
 from labctl.bench.config import MAIN_SETUP, Bench
-from labctl.bench.light_path import flips, ray_matrix
+from labctl.bench.light_path import imaging_scale
 from labctl.optics.geometry import affine
 from labctl.routines import DAY, Check, Cost, Fit, Routine, Taker
 
@@ -108,8 +108,7 @@ def _matrix(orders: Array, period: int) -> Array:
 def panel_to_camera(parts: FourF, alignment: Alignment, role: str) -> Array:
     """From the pixels of a panel that the camera images to the camera's raw pixels."""
     camera = parts.bench.camera()
-    stretch = parts.bench.between(role, camera)
-    scale = affine(*ray_matrix(stretch)[0] * np.array(flips(stretch)))
+    scale = affine(*imaging_scale(parts.bench.between(role, camera)))
     return np.asarray(
         alignment.placement(camera) @ scale @ np.linalg.inv(alignment.placement(role))
     )

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from labctl.arrays import Array
-from labctl.bench.light_path import flips, ray_matrix
 from labctl.errors import MeasurementError
 from labctl.optics.geometry import affine
 from labctl.routines import Fit
@@ -61,8 +60,7 @@ def fit_placements(survey: Survey, parts: FourF) -> Fit:
         "focus_pixel": survey.focus.tolist(),
     }
     if survey.diffuser is not None and parts.diffuser:
-        stretch = parts.bench.between(parts.diffuser, parts.dmd)
-        scale = ray_matrix(stretch)[0] * np.array(flips(stretch)) * parts.image_scale
+        scale = parts.diffuser_scale * parts.image_scale
         seen = fit_map(survey.diffuser, parts.diffuser, keystone=False)
         facts[parts.diffuser] = np.linalg.inv(seen) @ on_camera @ affine(*scale)
     for role, placement in facts.items():

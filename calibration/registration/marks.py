@@ -5,29 +5,18 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from labctl.alignment.grey import phase_levels
-from labctl.alignment.regions import in_frame
 from labctl.arrays import Array
 from labctl.devices import Pattern
 from labctl.devices.slm import PanelConfig
 from labctl.errors import MeasurementError
 from labctl.routines import Taker, causes
 
-from ..four_f import FourF, mapped
+from ..four_f import FourF, mapped, to_frame, to_raw
 from .spots import Sightings, brightest, centroid, find_near, fit_map, without_missing
 
 _LEAST_SEEN = 0.7
 _STRIPE = 2
 """The width, in pixels, of the stripes that darken the diffuser."""
-
-
-def to_raw(taker: Taker, points: Array) -> Array:
-    """Columns and rows of the camera's present frames as raw pixels."""
-    roi, binning = taker.rig.camera.roi, taker.rig.camera.binning
-    return np.asarray((points + 0.5) * binning - 0.5 + (roi.left, roi.top))
-
-
-def to_frame(taker: Taker, points: Array) -> Array:
-    return in_frame(points, taker.rig.camera.roi, taker.rig.camera.binning)
 
 
 class Marks(ABC):

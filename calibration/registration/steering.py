@@ -9,8 +9,7 @@ from labctl.alignment.regions import roi_around
 from labctl.arrays import Array
 from labctl.routines import Taker, causes
 
-from ..four_f import FourF, window_sum
-from .marks import to_frame, to_raw
+from ..four_f import FourF, to_frame, to_raw, window_sum
 from .spots import brightest, centroid
 
 _LEAST_STEERED = 0.03

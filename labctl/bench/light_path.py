@@ -100,3 +100,9 @@ def flips(path: LightPath) -> tuple[int, int]:
     """The signs that the mirrors of a stretch of the path give to x and y."""
     x, y = (sum(element.mirror == axis for element in path) % 2 for axis in "xy")
     return 1 - 2 * x, 1 - 2 * y
+
+
+def imaging_scale(path: LightPath) -> tuple[float, float]:
+    """The signed magnification along x and y of a stretch that images one plane onto another."""
+    magnification, (x, y) = ray_matrix(path)[0], flips(path)
+    return magnification * x, magnification * y
