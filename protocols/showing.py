@@ -9,10 +9,11 @@ import numpy as np
 
 from labctl.alignment.alignment import Alignment
 from labctl.alignment.regions import outlines, patches, roi_around
+from labctl.alignment.sensor import known_sensor
 from labctl.arrays import Array
 from labctl.bench.config import MAIN_SETUP
 from labctl.datasets import Dataset, DatasetSpec, load_dataset, training_split
-from labctl.devices import CameraConfig, Roi
+from labctl.devices import CameraConfig, Frame, Roi
 from labctl.devices.camera import check_exposure
 from labctl.engine.session import Session
 from labctl.engine.step import Outlook, Plan
@@ -26,11 +27,13 @@ from labctl.measure.reading import Reader
 from labctl.measure.shots import Shooter, frame_bytes, shot_seconds
 from labctl.networks.masks import InputEncoding, MaskInfo
 from labctl.reports.pictures import PICTURE, picture_text
+from labctl.routines.drift import reference_of
 from labctl.safety.limits import power_range
 from labctl.store.layout import Point
 from labctl.store.points import Points
 from labctl.units import Duration, show
 
+from .drift import LOOK_SECONDS, Drift, Watch
 from .timing import power_seconds, shutter_seconds
 
 _PROBES = 4
@@ -47,6 +50,8 @@ class ShowImages(Model):
     """Maps that make the light partially coherent. Without them it is coherent."""
     training: DatasetSpec | None = None
     """Images on which the power is chosen. By default the data set's training images."""
+    drift: Drift | None = Drift()
+    """How a bench with a `drift-reference` calibration is watched. `null` switches that off."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +87,12 @@ class Layout:
 
     @cached_property
     def roi(self) -> Roi:
-        return roi_around(self.outlines, self.camera)
+        spare = self.watched.limit / self.camera.pitch if self.watched else 0.0
+        return roi_around(np.array([self.outlines - spare, self.outlines + spare]), self.camera)
+
+    @property
+    def watched(self) -> Drift | None:
+        return self.args.drift if reference_of(self.alignment, self.setup) else None
 
     @cached_property
     def most_power(self) -> float:
@@ -150,6 +160,8 @@ def plan_showing(layout: Layout, outlook: Outlook) -> Plan:
         feeding_seconds(layout.alignment, layout.encoding, s) for s in (data.images, layout.probes)
     )
     seconds = (len(data) + tries + 1) * shot + feeding + changes * power_seconds(bench)
+    if layout.watched:
+        seconds *= 1 + LOOK_SECONDS / layout.watched.every
     return Plan(
         roles=outlook.path_roles(),
         points=len(data),
@@ -168,6 +180,7 @@ class Showing:
         self._shooter = Shooter(self.rig, layout.cycle)
         self._probes = Feeder(self.rig, layout.encoding, layout.probes)
         self._metered = -np.inf
+        self._watch = Watch(layout.watched, session)
 
     def collect(self, judge: Callable[[Point], Point] = lambda point: point) -> Points:
         """`judge` completes each point, for instance with a prediction."""
@@ -181,14 +194,32 @@ class Showing:
             feeder.show(n)
             point = self._reader.read(self._shooter.take(session.key(n)))
             extra = {"image": int(data.indices[n]), **self._meter()}
+            if self._watch.shift.any():
+                extra["shift"] = self._watch.shift.tolist()
             point = judge(replace(point, label=data.classes[data.labels[n]], extra=extra))
             if point.prediction in (None, point.label):
                 return point
             return replace(point, extra=point.extra | {PICTURE: picture_text(data.images[n])})
 
-        feeder.show(session.stored)
-        with self.rig.light():
-            return session.collect(len(data), take, self._accept)
+        while session.stored < len(data):
+            if self._watch.is_due:
+                self._follow_drift()
+            feeder.show(session.stored)
+            with self.rig.light():
+                session.collect(len(data), take, self._accept, until=lambda: self._watch.is_due)
+        return session.points
+
+    def _follow_drift(self) -> None:
+        layout, rig = self.layout, self.rig
+        self._watch.look()
+        rig.beam.block()
+        rig.display(skip=self._skipped)
+        rig.camera.configure(layout.args.exposure, layout.roi)
+        self._reader = self._reader_for(self._reader.background)
+
+    def _reader_for(self, dark: Frame) -> Reader:
+        regions = patches(self._corners + self._watch.shift, dark.roi, dark.binning)
+        return Reader(regions, dark, known_sensor(self.rig.alignment, self.rig.camera.role))
 
     def _prepare(self) -> None:
         layout, session, rig = self.layout, self.session, self.rig
@@ -206,8 +237,8 @@ class Showing:
         rig.display(skip=skipped)
         rig.camera.configure(layout.args.exposure, layout.roi)
         background = blocked.take()
-        dark = background.frame
-        self._reader = Reader(patches(corners, dark.roi, dark.binning), dark)
+        self._corners, self._skipped = corners, skipped
+        self._reader = self._reader_for(background.frame)
         self._reader.check_background()
         session.keep("background", background)
         power = session.remember("power", self._check_power if layout.power else self._find_power)

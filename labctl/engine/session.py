@@ -119,10 +119,12 @@ class Session:
         count: int,
         take: Callable[[int], Point],
         accept: Callable[[Point], None] | None = None,
+        until: Callable[[], bool] = bool,
     ) -> Points:
         """Take and store the points, of `count`, that are not stored yet.
 
         A flagged frame is taken again. If it stays flagged, `accept` may raise to keep it out.
+        `until` is asked after each point, and ends this call early.
         """
         for position in range(self.stored, count):
             self.checkpoint()
@@ -131,6 +133,8 @@ class Session:
                 accept(point)
             self._writer.add_point(self.step, position, self._dated(point), self._sitting.now())
             self.tell("")
+            if until():
+                break
         return self.points
 
     def set_power(self, watts: float) -> None:

@@ -4,7 +4,9 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from labctl.bench.config import Bench
 from labctl.errors import MeasurementError
+from labctl.safety.limits import power_range
 from labctl.units import show
 
 TARGET = 0.25
@@ -19,6 +21,13 @@ class Brightness:
     """How much of its range the fullest pixel that matters has used."""
     dark: bool
     """Whether there was nothing but noise."""
+
+
+def usable_powers(bench: Bench, most: float) -> tuple[float, float]:
+    """Where to search. The ends of the stage's nominal range may be out of its real reach."""
+    lowest, highest = power_range(bench)
+    high = min(0.85 * highest, 0.98 * most)
+    return min(max(3 * lowest, high / 1000), high), high
 
 
 def find_setting(

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from labctl.alignment.regions import Patch, region_powers
+from labctl.alignment.sensor import UNKNOWN_SENSOR, KnownSensor
 from labctl.arrays import Array, Counts
 from labctl.devices import Frame
 from labctl.errors import MeasurementError
@@ -20,10 +21,15 @@ class Reader:
     regions: list[Patch]
     background: Frame
     """Taken with the beam blocked."""
+    sensor: KnownSensor = UNKNOWN_SENSOR
+
+    @cached_property
+    def _dark(self) -> Counts:
+        return self.sensor.mended(self.background)
 
     @cached_property
     def _dark_powers(self) -> Array:
-        return region_powers(self.background.pixels, self.regions)
+        return region_powers(self._dark, self.regions)
 
     @cached_property
     def _dark_noise(self) -> Array:
@@ -47,8 +53,8 @@ class Reader:
         """How much of its range the fullest pixel of the regions has used. 1 is saturated."""
         fullest = 0.0
         for patch in self.regions:
-            dark = self.background.pixels[patch.window].astype(np.float32)
-            room = self.background.full_scale - dark
+            dark = self._dark[patch.window].astype(np.float32)
+            room = self.sensor.linear * self.background.full_scale - dark
             # A pixel that is nearly full in the dark is a hot one, and says nothing of the light.
             usable = (patch.weights > 0) & (room > 0.4 * self.background.full_scale)
             used = (pixels[patch.window] - dark) / np.maximum(room, 1)
@@ -57,9 +63,9 @@ class Reader:
 
     def read(self, point: Point) -> Point:
         """The point with its powers, flagged if it is `saturated` or `dark`."""
-        pixels = point.frame.pixels
+        pixels = self.sensor.mended(point.frame)
         powers, flags = self.powers(pixels), point.flags
-        if pixels.max() >= point.frame.full_scale and self.fill(pixels) >= 1:
+        if pixels.max() >= self.sensor.linear * point.frame.full_scale and self.fill(pixels) >= 1:
             flags += ("saturated",)
         if (powers < _LEAST_SIGNAL * self._dark_noise).all():
             flags += ("dark",)

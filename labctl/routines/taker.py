@@ -7,12 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from labctl.alignment.alignment import Alignment
+from labctl.alignment.sensor import known_sensor
 from labctl.arrays import Array, Levels
 from labctl.bench.rig import Rig
 from labctl.devices import DMD, Frame, Pattern, Roi
 from labctl.devices.camera import useful_sites, whole_sensor
 from labctl.errors import LimitError, MeasurementError
-from labctl.measure.brightness import Brightness, find_setting
+from labctl.measure.brightness import Brightness, find_setting, usable_powers
 from labctl.measure.random_phase import Cycle
 from labctl.measure.shots import Shooter
 from labctl.routines import causes
@@ -78,60 +79,63 @@ class Taker:
         shortest: float = 1 / 60,
         longest: float = 1.0,
         fill: float = 0.5,
+        first: float = 0.0,
+        keep_power: bool = False,
     ) -> Array:
         """Set power and exposure so that what is shown now peaks near `fill` of the full scale.
 
         The exposure is a whole multiple of `shortest`, which averages a panel's flicker, and
-        grows only once the power is at its limit. Returns the last frame.
+        grows only once the power is at its limit, or is to be kept. `first` is a guess at it.
+        Returns the last frame.
         """
         camera = self.rig.camera
         shortest = min(max(shortest, camera.config.min_exposure), camera.config.max_exposure)
         most = max(int(min(longest, camera.config.max_exposure) / shortest + 1e-6), 1)
-        low, high = self.power_bounds()
-        frames: list[Array] = []
-        seen: list[Brightness] = []
+        low, high = (self.watts, self.watts) if keep_power else self.power_bounds()
+        tries: list[tuple[Array, Brightness] | None] = []
 
         def measure(dose: float) -> Brightness:
+            tries.append(None)
             count = min(int(np.ceil(dose / high - 1e-6)), most)
-            self.set_power(min(dose / count, high))
+            self.set_power(high if keep_power else min(dose / count, high))
             self.configure(count * shortest, roi, binning)
-            frames.append(self.take(may_saturate=True))
-            seen.append(Brightness(self._fill, not self.is_lit(frames[-1])))
-            return seen[-1]
+            frame = self.take(may_saturate=True)
+            seen = Brightness(self._fill, not self.is_lit(frame))
+            tries[-1] = frame, seen
+            return seen
 
-        setting = self.rig.beam.setting
-        start = setting.watts if setting else (low * high) ** 0.5
+        start = (self.watts or (low * high) ** 0.5) * max(first / shortest, 1)
         try:
             find_setting(measure, start, (low, high * most), "W", fill)
         except MeasurementError:
-            if not seen or len(seen) < len(frames):
+            if (last := tries[-1]) is None:
                 raise
             at = f"{show(self.watts, 'W')} for {show(camera.exposure or 0, 's')}"
-            if seen[-1].dark:
+            if last[1].dark:
                 raise self._darkness(at) from None
-            if seen[-1].fill > 0.95:
+            if last[1].fill > 0.95:
                 raise causes.saturated(f"even with {at}") from None
             # A dim frame is still a frame. Whether it is good enough is for `verify` to say.
-        return frames[-1]
+        last = tries[-1]
+        assert last is not None
+        return last[0]
 
     def power_bounds(self) -> tuple[float, float]:
         """The watts that the stage can hold, and that every loaded DMD pattern allows."""
         rig = self.rig
-        lowest, highest = power_range(self.bench)
         allowed = [
             power_limit(self.bench, rig.setup, {role: pattern})
             for role, device in rig.devices.items()
             if isinstance(device, DMD)
             for pattern in device.batch
         ]
-        # The ends of the stage's nominal range may be out of its real reach.
-        high = min(0.85 * highest, 0.98 * min([rig.beam.power_limit(), *allowed]))
-        if high < lowest:
+        low, high = usable_powers(self.bench, min([rig.beam.power_limit(), *allowed]))
+        if high < (lowest := power_range(self.bench)[0]):
             raise LimitError(
                 f"the probe allows {show(high, 'W')} within `limits.irradiance`, and the power "
                 f"stage cannot pass less than {show(lowest, 'W')}. Lower the laser's `power`"
             )
-        return min(max(3 * lowest, high / 1000), high), high
+        return low, high
 
     @property
     def watts(self) -> float:
@@ -153,9 +157,10 @@ class Taker:
         """A lit frame less its background, in counts, with random maps if there is a `cycle`."""
         background = self.background()
         self.rig.beam.open()
-        frame = self.raw(cycle)
-        dark = background.pixels.astype(np.float32)
-        signal, room = frame.pixels - dark, background.full_scale - dark
+        frame, sensor = self.raw(cycle), known_sensor(self.alignment, self.rig.camera.role)
+        dark = sensor.mended(background).astype(np.float32)
+        signal = sensor.mended(frame) - dark
+        room = sensor.linear * background.full_scale - dark
         # A pixel that is nearly full in the dark is a hot one, and says nothing of the light.
         usable = room > 0.4 * background.full_scale
         self._fill = float((signal / np.maximum(room, 1)).max(where=usable, initial=0))

@@ -1,0 +1,43 @@
+"""What calibration knows of a camera's sensor, for whoever reads its frames."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from labctl.alignment.alignment import Alignment
+from labctl.arrays import Array, Counts
+from labctl.devices import Frame
+
+
+@dataclass(frozen=True, eq=False)
+class KnownSensor:
+    hot: Array
+    """The raw column and row of each hot pixel."""
+    linear: float = 1.0
+    """The share of the full scale up to which counts follow the light. Beyond, it is saturated."""
+
+    def mended(self, frame: Frame) -> Counts:
+        """The pixels, with the median of its neighbours for each bin that a hot pixel has filled.
+
+        Until it is full, a hot pixel is just background. Once full it would pass for bright light.
+        """
+        pixels = frame.pixels
+        bins = (self.hot - (frame.roi.left, frame.roi.top)) // frame.binning
+        bins = bins[((bins >= 0) & (bins < pixels.shape[::-1])).all(1)].astype(np.intp)
+        full = bins[pixels[bins[:, 1], bins[:, 0]] >= frame.full_scale]
+        if not len(full):
+            return pixels
+        mended = pixels.copy()
+        for x, y in full.tolist():
+            mended[y, x] = np.median(pixels[max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2])
+        return mended
+
+
+UNKNOWN_SENSOR = KnownSensor(np.empty((0, 2), np.intp))
+
+
+def known_sensor(alignment: Alignment, role: str) -> KnownSensor:
+    facts = alignment.facts
+    return KnownSensor(
+        facts.get(f"hot-pixels/{role}", UNKNOWN_SENSOR.hot), float(facts.get(f"linear/{role}", 1.0))
+    )

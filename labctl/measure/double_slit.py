@@ -1,0 +1,178 @@
+"""Young's experiment without moving the camera: many pairs of openings on the DMD.
+
+The camera images the DMD, so a grating on the Fourier SLM lays the two openings of each pair
+over each other. Stepping the grating sideways steps the phase between them, and the spot where
+they meet goes through a fringe.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from labctl.alignment.alignment import Alignment
+from labctl.alignment.grey import phase_levels
+from labctl.alignment.panels import carrier_phase
+from labctl.alignment.regions import in_frame, roi_around
+from labctl.arrays import Array, Levels
+from labctl.bench.config import Bench
+from labctl.bench.light_path import flips, ray_matrix
+from labctl.bench.rig import Rig
+from labctl.devices import CameraConfig, DMDConfig, Pattern, Roi, SLMConfig
+from labctl.devices.slm import expand_cells
+from labctl.errors import InputError
+from labctl.measure.random_phase import Cycle, RandomPhase, plan_cycle
+from labctl.networks.fourier_geometry import cell_magnification, read_geometry
+from labctl.optics.geometry import transform
+from labctl.routines import causes
+
+STEPS = 5
+"""With five, light of the grating's other orders does not pass for the fringe."""
+PHASES = 4 * np.pi * np.arange(STEPS) / STEPS % (2 * np.pi)
+"""Between the two openings. Each step turns the two first orders in opposite ways."""
+
+_HEIGHT = 1.84
+"""The amplitude at which a sinusoidal grating puts most light into its first orders."""
+_FIELD = 3e-3
+_DARK = Pattern(np.zeros((1, 1), bool))
+
+
+@dataclass(frozen=True)
+class Shot:
+    depth: float | None
+    """None has all mirrors off, and shows what light there is besides."""
+    step: int = 0
+    opposite: bool = False
+    """Whether the maps' mean phase is turned by π."""
+
+
+def fringe_shots(depth: float) -> list[Shot]:
+    return [Shot(depth, step) for step in range(STEPS)]
+
+
+FIRST_SHOTS = [Shot(None), *fringe_shots(0), Shot(0, opposite=True)]
+
+
+def slit_panels(bench: Bench, diffuser: str) -> tuple[str, str]:
+    """The DMD that a diffuser is imaged onto, and the SLM in its Fourier plane."""
+    for dmd, fourier in product(bench.roles("dmd"), bench.roles("slm")):
+        try:
+            read_geometry(bench, dmd, fourier)
+        except InputError:
+            continue
+        cell_magnification(bench, diffuser, dmd)
+        return dmd, fourier
+    raise InputError(f"{bench.file}: the double slit needs a DMD with an SLM in its Fourier plane")
+
+
+class DoubleSlit:
+    def __init__(self, alignment: Alignment, maps: RandomPhase, exposure: float) -> None:
+        """`maps` gives all but the depth."""
+        bench = alignment.bench
+        self.alignment, self.role, self.exposure = alignment, maps.role, exposure
+        cycle = plan_cycle(alignment, maps.model_copy(update={"depth": 1.0}), exposure)
+        assert cycle is not None
+        self.cycle = cycle
+        self.dmd, self.fourier = slit_panels(bench, maps.role)
+        self.camera = bench.device(bench.camera(), CameraConfig)
+        mirrors = bench.device(self.dmd, DMDConfig)
+        geometry = read_geometry(bench, self.dmd, self.fourier)
+        widths = [min(geometry.panel) * geometry.mask_pitch, *(i.diameter for i in geometry.irises)]
+        blur = bench.wavelength * abs(geometry.first_focal[0]) / min(widths)
+        cell = maps.cell * cell_magnification(bench, maps.role, self.dmd)
+        bin_size = self.camera.pitch * self.camera.binning / geometry.magnification
+        # Narrower openings would blur into each other, or fall between the camera's pixels.
+        self._width = width = math.ceil(2.2 * max(cell, blur, bin_size) / mirrors.pitch)
+        apart, field = 3 * width, min(max(_FIELD / mirrors.pitch, 18 * width), *mirrors.shape)
+        pitches = 3 * apart, apart
+        counts = [int(field // pitch) for pitch in pitches]
+        if math.prod(counts) < 6:
+            raise InputError(f"too few pairs of openings fit on {self.dmd!r}. Use a smaller `cell`")
+        axis = np.array(transform(alignment.placement(self.dmd), 0.0, 0.0))
+        lines = [
+            round(float(middle) - (count - 1) * pitch / 2 - (span - 1) / 2)
+            + pitch * np.arange(count)
+            for middle, count, pitch, span in zip(
+                axis, counts, pitches, (apart + width, width), strict=True
+            )
+        ]
+        firsts = np.array(list(product(*lines)))
+        self._corners = np.stack([firsts, firsts + np.array([apart, 0])])
+        self._gratings: dict[int, Levels] = {}
+
+    @cached_property
+    def pattern(self) -> Pattern:
+        corners, width = self._corners.reshape(-1, 2), self._width
+        first = corners.min(0)
+        mirrors = np.zeros((corners.max(0) - first + width)[::-1], bool)
+        for x, y in (corners - first).tolist():
+            mirrors[y : y + width, x : x + width] = True
+        return Pattern(mirrors, int(first[1]), int(first[0]))
+
+    @cached_property
+    def _images(self) -> Array:
+        """Both openings × pairs × (x, y), in metres on the camera."""
+        bench = self.alignment.bench
+        middles = self._corners + (self._width - 1) / 2
+        to_plane = np.linalg.inv(self.alignment.placement(self.dmd))
+        stretch = bench.between(self.dmd, bench.camera())
+        points = np.stack(transform(to_plane, middles[..., 0], middles[..., 1]), -1)
+        return np.asarray(points * ray_matrix(stretch)[0] * np.array(flips(stretch)))
+
+    @cached_property
+    def _spots(self) -> tuple[Array, float]:
+        """The raw pixels at which the pairs meet, and the distance between two openings."""
+        placement = self.alignment.placement(self.alignment.bench.camera())
+        ends = np.stack(transform(placement, self._images[..., 0], self._images[..., 1]), -1)
+        return ends.mean(0), float(np.linalg.norm(ends[1] - ends[0], axis=-1).mean())
+
+    @cached_property
+    def roi(self) -> Roi:
+        spots, apart = self._spots
+        low, high = spots.min(0) - 1.3 * apart, spots.max(0) + 1.3 * apart
+        if (low < 0).any() or (high > self.camera.pixels).any():
+            raise causes.off_sensor(self.alignment.bench.camera(), "the double slit does not fit")
+        return roi_around(np.array([low, high]), self.camera)
+
+    def at_spots(self, frame: Array) -> Array:
+        """Pairs × pixels: the middle of each spot."""
+        (spots, apart), binning = self._spots, self.camera.binning
+        side = max(round(apart / 4 / binning), 1)
+        corners = np.rint(in_frame(spots, self.roi, binning) - (side - 1) / 2).astype(int).tolist()
+        return np.array([frame[y : y + side, x : x + side].ravel() for x, y in corners], float)
+
+    def load(self, rig: Rig) -> None:
+        rig.beam.block()
+        rig.dmd(self.dmd).load([self.pattern, _DARK])
+
+    def put_up(self, rig: Rig, shot: Shot) -> Cycle | None:
+        """Show what stays still in a shot. Returns the maps that must cycle during it."""
+        dmd, index = rig.dmd(self.dmd), int(shot.depth is None)
+        if dmd.showing is not dmd.batch[index]:
+            dmd.show(index)
+        frames = {self.fourier: self._grating(shot.step)}
+        cycle = replace(
+            self.cycle, depth=shot.depth or 0, mean=self.cycle.mean + 180 * shot.opposite
+        )
+        if shot.depth:
+            rig.display(frames, skip=[self.role])
+            return cycle
+        still = replace(cycle, count=1).maps(self.alignment, [0])[0]
+        shape = rig.bench.device(self.role, SLMConfig).shape
+        rig.display(frames | {self.role: expand_cells(still, cycle.cell, shape)})
+        return None
+
+    def _grating(self, step: int) -> Levels:
+        if step not in self._gratings:
+            wave = np.sin(self._carrier + np.float32(2 * np.pi * step / STEPS))
+            self._gratings[step] = phase_levels(
+                self.alignment, self.fourier, np.pi + _HEIGHT * wave
+            )
+        return self._gratings[step]
+
+    @cached_property
+    def _carrier(self) -> Array:
+        x, y = (self._images[1] - self._images[0]).mean(0) / 2
+        return carrier_phase(self.alignment, self.fourier, (x, y))

@@ -1,0 +1,105 @@
+"""From the fringes of many double slits to a degree of incoherence.
+
+Let a cell's phasor have the mean m and the variance v, so that μ = v / (v + |m|²). Relative to
+coherent light, a fringe's amplitude is |m|² and its mean is |m|² + v/n, where n is the number of
+cells that an opening in effect holds. So the visibility alone is 1 - μ only for n = 1.
+
+n follows from the light that must be there. All of it, v + |m|², would be constant were it not
+for unmodulated light, which adds a term in the mean phasor. A frame at the opposite mean phase
+measures that term.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from labctl.arrays import Array
+from labctl.measure.double_slit import PHASES, DoubleSlit, Shot, fringe_shots
+from labctl.routines import Taker, causes
+
+RULER_DEPTH = 0.5
+"""Near this depth the scattered light tells n best."""
+_GROUPS = 8
+_LEAST_VISIBILITY = 0.4
+
+
+@dataclass(frozen=True)
+class Estimate:
+    depth: float
+    incoherence: float
+    error: float
+    """One standard error, from the scatter between pairs."""
+    visibility: float
+    """Signed, and relative to that of coherent light."""
+    fringe: Array
+    """The spots' power at each of `PHASES`, where coherent light has a mean of 1."""
+
+
+class Fringes:
+    def __init__(self, slit: DoubleSlit, frames: Mapping[Shot, Array]) -> None:
+        """`frames` holds `FIRST_SHOTS`, and all steps of some depths, one near `RULER_DEPTH`."""
+        haze = slit.at_spots(frames[Shot(None)])
+        self._spots = {shot: slit.at_spots(frame) - haze for shot, frame in frames.items()}
+        self.depths = sorted({shot.depth for shot in frames if shot.depth is not None})
+        self._mean, self._swing = self._harmonics(0)
+        if 2 * np.abs(self._swing).sum() < _LEAST_VISIBILITY * self._mean.sum():
+            raise causes.wrong_panel(slit.fourier, "its grating makes no fringes")
+        self.pairs = len(haze)
+        ruler = min(self.depths, key=lambda depth: abs(depth - RULER_DEPTH))
+        self._ruler = ruler
+        if self._parts(ruler, np.ones(self.pairs))[0] > 0.9:
+            raise causes.wrong_panel(slit.role, "its random maps leave the fringes as they are")
+
+    @property
+    def cells(self) -> float:
+        """n."""
+        return self._cells(np.ones(self.pairs))
+
+    def estimate(self, depth: float) -> Estimate:
+        everything, group = np.ones(self.pairs), np.arange(self.pairs) % _GROUPS
+        # A jackknife: how the result moves when each group of pairs is left out.
+        moved = [self._incoherence(depth, group != n) for n in np.unique(group)]
+        error = float(np.std(moved) * np.sqrt(len(moved) - 1))
+        coherent, scattered = self._parts(depth, everything)
+        # Each pair has a phase of its own, so the fringes are lined up before they are added.
+        lined_up = (self._harmonics(depth)[1] * np.exp(-1j * np.angle(self._swing))).sum()
+        fringe = coherent + scattered + 2 * (lined_up * np.exp(1j * PHASES)).real / self._mean.sum()
+        visibility = coherent / (coherent + scattered)
+        return Estimate(depth, self._incoherence(depth, everything), error, visibility, fringe)
+
+    def _harmonics(self, depth: float) -> tuple[Array, Array]:
+        steps = np.array([self._spots[shot] for shot in fringe_shots(depth)])
+        return steps.mean(0), np.tensordot(np.exp(-1j * PHASES), steps, 1) / len(PHASES)
+
+    def _parts(self, depth: float, kept: Array) -> tuple[float, float]:
+        """|m|² and v/n. Projecting on the coherent fringe lets noise average out, not add up."""
+        mean, swing = self._harmonics(depth)
+        along = kept @ (swing * self._swing.conj()).real.sum(1)
+        coherent = along / (kept @ (np.abs(self._swing) ** 2).sum(1))
+        total = kept @ (mean * self._mean).sum(1) / (kept @ (self._mean**2).sum(1))
+        return float(coherent), float(total - coherent)
+
+    def _cells(self, kept: Array) -> float:
+        usual, opposite = (kept @ self._spots[Shot(0, 0, flag)].sum(1) for flag in (False, True))
+        level = (1 + opposite / usual) / 2
+        coherent, scattered = self._parts(self._ruler, kept)
+        # With the modulated light's mean phasor r: v = level (1 - r²), and all the light is
+        # level + (1 - level) r. That is a quadratic in r.
+        tilt = 1 - level
+        r = (np.sqrt(max(tilt**2 + 4 * level * coherent, 0)) - tilt) / (2 * level)
+        return float(level * (1 - r**2) / scattered)
+
+    def _incoherence(self, depth: float, kept: Array) -> float:
+        coherent, scattered = self._parts(depth, kept)
+        variance = self._cells(kept) * scattered
+        return variance / (variance + coherent)
+
+
+def expose_slit(taker: Taker, slit: DoubleSlit) -> None:
+    """Load the openings, and find the power at which no step of their fringes saturates."""
+    slit.load(taker.rig)
+    slit.put_up(taker.rig, Shot(0))
+    # The first step may be a dark fringe, when the brightest light is that of the side orders.
+    frame = taker.expose(slit.roi, shortest=slit.exposure, longest=slit.exposure, fill=0.12)
+    taker.require_inside(frame)
