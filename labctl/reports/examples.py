@@ -60,7 +60,7 @@ def misread_chart(run: Run, score: Score) -> Chart | None:
         axes.set(xlim=(0, _ACROSS), ylim=(1.45 * down, 0))
         axes.set_axis_off()
 
-    which = f"The first {len(rows)}" if len(rows) == _MOST_MISREAD else "All"
+    which = f"The first {len(rows)}" if len(rows) == _MOST_MISREAD else "All of them"
     repeat = " of the first repeat" * (len(score.steps) > 1)
     caption = f"{which}{repeat}: true class → class read, and the image's place in its data set."
     title = ", ".join(filter(None, ("Misclassified images", score.name())))

@@ -32,13 +32,14 @@ class Trace:
     def extremes(self) -> tuple[float, float]:
         return min(b[3] for b in self.bins.values()), max(b[4] for b in self.bins.values())
 
-    def draw(self, figure: Figure, place: int, label: str) -> None:
+    def draw(self, figure: Figure, place: int, label: str, span: tuple[float, float]) -> None:
+        """The axis covers at least `span`, so that noise is not blown up into an effect."""
         count, times, total, low, high = np.array(list(self.bins.values())).T
         axes, minutes = figure.add_subplot(place), times / count / 60
         axes.vlines(minutes, low, high, alpha=0.3)
         axes.plot(minutes, total / count, ".", markersize=3)
         axes.set(xlabel="bench time (min)", ylabel=label)
-        axes.ticklabel_format(useOffset=False)
+        axes.set_ylim(min(span[0], 1.1 * low.min()), max(span[1], 1.1 * high.max()))
 
 
 @dataclass
@@ -82,12 +83,12 @@ def health_charts(health: Health) -> Iterator[Chart]:
         axes.vlines(milliseconds, 0.5, counts, linewidth=3)
         axes.set(xlabel="time on the panel (ms)", ylabel="maps", yscale="log")
         axes.set(xlim=(0, 1.1 * milliseconds.max(initial=1)), ylim=(0.5, 2 * counts.max(initial=1)))
-        health.maps.draw(figure, 122, "effective maps in an exposure")
+        health.maps.draw(figure, 122, "effective maps in an exposure", (0, 1))
 
     if health.maps.bins:
-        low, high = health.maps.extremes
+        ends = " to ".join(dict.fromkeys(f"{end:.1f}" for end in health.maps.extremes))
         caption = (
-            f"An exposure averaged {low:.1f} to {high:.1f} effective maps. "
+            f"An exposure averaged {ends} effective maps. "
             f"{health.dropped:,} maps never reached the panel."
         )
         yield Chart("map-timing", "Timing of the random maps", timing, caption, (TWO_COLUMNS, 2.3))
@@ -96,7 +97,7 @@ def health_charts(health: Health) -> Iterator[Chart]:
         yield Chart(
             "power-drift",
             "Power drift",
-            lambda figure: health.drift.draw(figure, 111, "from the set power (%)"),
-            f"The meter read {low:+.2f} % to {high:+.2f} % from the power that each step had set.",
+            lambda figure: health.drift.draw(figure, 111, "from the set power (%)", (-1, 1)),
+            f"The meter read {low:+z.2f} % to {high:+z.2f} % from the power that each step set.",
             (TWO_COLUMNS, 2.0),
         )
