@@ -1,15 +1,21 @@
 """The step that measures a network's accuracy."""
 
 from dataclasses import replace
+from statistics import fmean
 
+from labctl.devices.slm import effective_maps
 from labctl.engine.session import Session
 from labctl.engine.step import Outlook, Plan, Result, Step
 from labctl.errors import InputError
 from labctl.networks.readout import class_scores
 from labctl.reports.accuracy import accuracy_figures
+from labctl.reports.rows import rows_of
 from labctl.store.layout import Point
 
+from .modelled import check_modelled, model_figures
 from .showing import ShowImages, Showing, lay_out, plan_showing
+
+_MAPS_FROM = 1000
 
 
 class Classify(ShowImages):
@@ -17,6 +23,9 @@ class Classify(ShowImages):
 
     Unless `set_power` came before, it finds its own power.
     """
+
+    model: bool = False
+    """Also give `model_accuracy`: the trainer's prediction for the same masks, images and light."""
 
 
 def _plan(args: Classify, outlook: Outlook) -> Plan:
@@ -28,6 +37,8 @@ def _plan(args: Classify, outlook: Outlook) -> Plan:
             f"the masks have no region for the class {unknown[0]!r}. "
             f"Their classes are: {', '.join(known)}"
         )
+    if args.model:
+        check_modelled(layout)
     return plan_showing(layout, outlook)
 
 
@@ -38,9 +49,15 @@ def _run(args: Classify, session: Session) -> Result:
     def judge(point: Point) -> Point:
         return replace(point, prediction=classes[class_scores(point.powers, regions).argmax()])
 
+    modelled = (
+        session.remember("model", lambda: model_figures(layout, session)) if args.model else {}
+    )
     points = Showing(layout, session).collect(judge)
     figures = accuracy_figures(points.labels, points.predictions, points.flags, classes)
-    return {**figures, "watts": session.run.notes(session.step)["power"]["watts"]}
+    if layout.cycle:
+        shown = [(row.maps, row.start, row.end) for row in rows_of(points[:_MAPS_FROM])]
+        figures["maps"] = fmean(effective_maps(m.dwell(*span)) for m, *span in shown if m)
+    return {**figures, **modelled, "watts": session.run.notes(session.step)["power"]["watts"]}
 
 
 classify = Step(Classify, _plan, _run, reports=True)

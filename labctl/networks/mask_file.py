@@ -21,10 +21,10 @@ MAX_BYTES = 512 * MIB
 _MAX_INFO_BYTES = 8 * MIB
 
 
-def save_masks(masks: Masks, path: Path | str) -> None:
+def save_masks(masks: Masks, path: Path | str, *, compress: bool = False) -> None:
     """Write the file whole or not at all. Equal masks give equal bytes."""
     check_masks(masks, f"{path} was not written")
-    write_whole(Path(path), mask_bytes(masks))
+    write_whole(Path(path), npz_bytes(_arrays(masks), compress=compress))
 
 
 def mask_bytes(masks: Masks) -> bytes:

@@ -86,7 +86,8 @@ def scores_of(run: Run) -> list[Score]:
         result = step.result or (_so_far(run, step) if step.reports else None)
         if not (step.reports and result and "confusion" in result):
             continue
-        split = (step.arguments.get("dataset") or {}).get("split", "test")
+        dataset = step.arguments.get("dataset")
+        split = dataset.get("split", "test") if isinstance(dataset, dict) else "test"
         turns[place := json.dumps([step.condition, split])] += 1
         condition = {k: v for k, v in step.condition.items() if k not in _NOT_CONDITIONS}
         key = json.dumps([condition, split, turns[place], step.name, result["classes"]])

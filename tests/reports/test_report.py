@@ -129,7 +129,7 @@ def test_a_comparison_tells_measured_from_simulated(tmp_path):
     assert re.search(r"A \(measured\).*B \(simulated\)", shown.figures["Accuracy"], re.DOTALL)
     assert {"accuracy.pdf", "A-map-timing.pdf", "B-accuracy.pdf"} <= {file.name for file in files}
     assert all(b"/FontFile2" in file.read_bytes() for file in files), "no TrueType font"
-    with pytest.raises(labctl.InputError, match="exists. Add --overwrite"):
+    with pytest.raises(labctl.InputError, match=r"exists\. Add --overwrite"):
         labctl.report(runs, tmp_path / "out")
 
 

@@ -56,3 +56,17 @@ light_path:
   - lens: {focal_length: 150 mm}
   - filter: {density: 4.5}  # A second of unfiltered light would overfill the sensor.
   - device: camera
+
+# Other arrangements, which a protocol asks the operator to make.
+setups:
+  fourier-camera:
+    instruction: >-
+      Take out the iris and the Fourier SLM, and put the camera in their place,
+      behind a filter of density 7.5
+    light_path:
+      - device: diffuser
+      - relay: {magnification: -1}
+      - device: input
+      - lens: {focal_length: 150 mm}
+      - filter: {density: 7.5}
+      - device: camera
