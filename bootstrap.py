@@ -44,6 +44,9 @@ def install(extras: str) -> None:
         venv.create(HOME, with_pip=True)
     run("pip", "install", "--quiet", TESTED_TORCH)
     run("pip", "install", "--quiet", "--editable", f".{extras}", folder=ROOT)
+    if extras:
+        # Its own requirements would put another build of OpenCV over the headless one.
+        run("pip", "install", "--quiet", "--no-deps", "slmsuite==0.5.*", "tqdm")
     stamp.touch()
 
 

@@ -14,13 +14,13 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 import numpy as np
 
 import labctl
 from labctl.engine import launch
+from labctl.engine.job import make_job
 from labctl.protocols import LIBRARY
 from labctl.simulators.faults import KINDS
 from labctl.store.run import Run
@@ -192,16 +192,21 @@ def reference_for_faults(folder: Path) -> Run:
     return labctl.run(set_up(folder), dry_run=True, parameters=SHORT, out=folder / "whole")
 
 
+def chances(folder: Path, fault: dict) -> int:
+    job = make_job(set_up(folder, [fault | {"after": 10**9}]), None, "dry-run", None, SHORT)
+    shutil.rmtree(launch.start(job, folder / "runs", None).folder)
+    return job.backend._faults._chances[0]
+
+
 def every_fault(folder: Path) -> Counter:
     """Each fault at each chance that the dry run gives it."""
     reference, tally = reference_for_faults(folder), Counter()
     for role, kind in fault_kinds():
-        for after in count():
-            outcome = try_fault(folder, {"device": role, "fault": kind, "after": after}, reference)
-            if outcome == "unnoticed":
-                break
-            tally[outcome] += 1
-        print(f"{role} {kind}: {after} chances", flush=True)
+        fault = {"device": role, "fault": kind}
+        afters = range(chances(folder, fault))
+        outcomes = Counter(try_fault(folder, fault | {"after": n}, reference) for n in afters)
+        print(f"{role} {kind}: {dict(outcomes)}", flush=True)
+        tally += outcomes
     return tally
 
 

@@ -5,6 +5,7 @@ python benchmarks/speed [PART ...]
 """
 
 import argparse
+import logging
 import os
 import platform
 import tempfile
@@ -19,6 +20,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of: {', '.join(PARTS)}")
+    logging.disable(logging.INFO)
     print(f"{platform.platform()}, {os.cpu_count()} cores\n")
     print("| Work | labctl | Against | Ratio | Goal | |\n|---|---|---|---|---|---|")
     for part in parser.parse_args().parts or PARTS:

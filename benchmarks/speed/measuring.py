@@ -53,8 +53,10 @@ def faster(work: str, ours: float, peer: str, theirs: float, goal: float) -> str
     )
 
 
-def within(work: str, ours: float, floor: str, theirs: float, goal: float) -> str:
+def within(work: str, ours: float, floor: str, theirs: float, goal: float | None) -> str:
     ratio = ours / theirs
+    if goal is None:
+        return f"| {work} | {_time(ours)} | {floor}, {_time(theirs)} | {ratio:.3g}× as long | | |"
     return _row(
         work,
         _time(ours),

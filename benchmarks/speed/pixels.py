@@ -13,6 +13,7 @@ from slmsuite.hardware.slms.simulated import SimulatedSLM
 import labctl
 from labctl.alignment.alignment import Alignment
 from labctl.alignment.grey import phase_levels
+from labctl.alignment.record import Calibration
 from labctl.datasets import load_dataset
 from labctl.devices import Pattern, Roi
 from labctl.drivers.dlpc900.encoder import encode
@@ -35,15 +36,18 @@ def rows(_: Path) -> Iterator[str]:
 
     phase = rng.uniform(0, 2 * np.pi, SHAPE).astype(np.float32)
     ours = seconds(lambda: phase_levels(alignment, "fourier", phase), 31)
-    yield faster(
-        "Phase to grey levels, 1920×1200", ours, "slmsuite", seconds(lambda: show(phase), 31), 2
-    )
+    theirs = seconds(lambda: show(phase), 31)
+    yield faster("Phase to grey levels, 1920×1200", ours, "slmsuite", theirs, 2)
+    table = {"phases/fourier": 7 * np.linspace(0, 1, 256) ** 1.2}
+    measured = Alignment(bench, [Calibration("", "", None, 532e-9, {}, "", True, facts=table)])
+    ours = seconds(lambda: phase_levels(measured, "fourier", phase), 31)
+    yield faster("The same through a measured table", ours, "slmsuite without one", theirs, 2)
 
     for cell in (1, 5):
-        spec = RandomPhase(depth=1, cell=f"{8 * cell} um")
+        spec = RandomPhase(depth=0.7, cell=f"{8 * cell} um")
         maps = replace(plan_cycle(alignment, spec, 1), count=10)
 
-        def theirs(cell=cell):
+        def fresh(cell=cell):
             cells = rng.random((SHAPE[0] // cell, SHAPE[1] // cell), np.float32) * np.float32(
                 2 * np.pi
             )
@@ -51,7 +55,7 @@ def rows(_: Path) -> Iterator[str]:
 
         ours = seconds(lambda maps=maps: maps.maps(alignment, [next(keys)]), 15) / maps.count
         yield faster(
-            f"A fresh random map, cells of {cell} px", ours, "slmsuite", seconds(theirs, 15), 10
+            f"A fresh random map, cells of {cell} px", ours, "slmsuite", seconds(fresh, 15), 10
         )
 
     images = load_dataset({"name": "fashion-mnist-sample", "count": 24}).images
@@ -67,10 +71,8 @@ def rows(_: Path) -> Iterator[str]:
         whole = np.stack([pattern.full((1080, 1920)) for pattern in patterns])
         ours = seconds(lambda patterns=patterns: encode(patterns, (1080, 1920)))
         floor = seconds(lambda whole=whole: np.packbits(whole))
-        if name == "noise":
-            yield f"| DLPC900 encoding, 24 planes of noise | {ours * 1e3:.3g} ms | `np.packbits`, {floor * 1e3:.3g} ms | | none | |"
-        else:
-            yield within(f"DLPC900 encoding, 24 planes of {name}", ours, "`np.packbits`", floor, 2)
+        goal = None if name == "noise" else 2
+        yield within(f"DLPC900 encoding, 24 planes of {name}", ours, "`np.packbits`", floor, goal)
 
     yield from simulated_frames(bench, inputs["digits"], slm, rng)
 

@@ -47,10 +47,13 @@ def level_table(alignment: Alignment, role: str) -> Levels:
 
 
 def look_up(values: Levels, table: Levels) -> Levels:
-    import cv2
+    """Replace the values, in place, by their entries in a table of 256."""
+    if not np.array_equal(table, np.arange(256)):
+        import cv2
 
-    rows = values.reshape(-1, values.shape[-1])
-    return np.asarray(cv2.LUT(rows, table)).reshape(values.shape)
+        rows = values.reshape(-1, values.shape[-1])
+        values = cv2.LUT(rows, table, rows).reshape(values.shape)
+    return values
 
 
 def phase_levels(alignment: Alignment, role: str, phase: Array) -> Levels:

@@ -73,6 +73,7 @@ class Session:
 
     @property
     def points(self) -> Points:
+        self._writer.flush()
         return Points(self.run.folder, range(self._first, self._writer.points))
 
     @property
@@ -131,7 +132,7 @@ class Session:
             point = self._take(position, take)
             if point.flags and accept is not None:
                 accept(point)
-            self._writer.add_point(self.step, position, self._dated(point), self._sitting.now())
+            self._writer.send_point(self.step, position, self._dated(point), self._sitting.now())
             self.tell("")
             if until():
                 break

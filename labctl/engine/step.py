@@ -32,7 +32,7 @@ class Outlook:
     shelf: Shelf | None = None
     """Where the bench's calibrations are kept."""
     unmeasured: tuple[str, ...] = ()
-    """Results that an earlier `calibrate` step will have added to `alignment`. Only `check` has any."""
+    """What an earlier `calibrate` step will have added to `alignment`. Only `check` has any."""
     trained: frozenset[str] = frozenset()
     """The keys of the trainings that earlier steps will have done."""
 

@@ -4,6 +4,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from itertools import count
@@ -16,6 +17,7 @@ from filelock import FileLock, Timeout
 from labctl.errors import InputError, StorageError
 from labctl.files.binary import write_whole
 from labctl.folders import readable_name
+from labctl.safety.signals import shielded
 from labctl.store.layout import (
     DATABASE,
     FORMAT_VERSION,
@@ -77,7 +79,9 @@ class RunWriter:
                 stack.enter_context(FileLock(folder / LOCK, timeout=1))
             except Timeout:
                 raise InputError(f"{folder}: this run is still running") from None
-            self.db = sqlite3.connect(folder / DATABASE, isolation_level=None, timeout=10)
+            self.db = sqlite3.connect(
+                folder / DATABASE, isolation_level=None, timeout=10, check_same_thread=False
+            )
             stack.callback(self._close_database)
             self.db.execute("PRAGMA journal_mode = WAL")
             self.db.execute("PRAGMA synchronous = NORMAL")
@@ -91,17 +95,35 @@ class RunWriter:
                 raise InputError(f"{folder / FRAMES}: shorter than its points. Copy the run again")
             # Whatever follows the last point is a frame that never got its row.
             self._frames.truncate(self._end)
+            self._scribe = stack.enter_context(ThreadPoolExecutor(1, "run-writer"))
+            self._in_flight: Future[None] | None = None
             self._stack = stack.pop_all()
 
     def close(self) -> None:
-        self._stack.close()
+        with shielded():
+            self._stack.close()
+
+    def flush(self) -> None:
+        """Wait until the point in flight is stored, and raise if it could not be."""
+        if self._in_flight is not None:
+            wait([self._in_flight])
+            done, self._in_flight = self._in_flight, None
+            done.result()
 
     def add_point(self, step: int, position: int, point: Point, clock: float) -> None:
-        self._add("points", (self.points, step, position, ""), point, clock)
+        self.send_point(step, position, point, clock)
+        self.flush()
+
+    def send_point(self, step: int, position: int, point: Point, clock: float) -> None:
+        """Stores in the background, while the bench goes on. Only one point is ever in flight."""
+        self.flush()
+        key = self.points, step, position, ""
+        self._in_flight = self._scribe.submit(self._add, "points", key, point, clock)
         self.points += 1
 
     def add_aid(self, step: int, position: int, name: str, point: Point, clock: float) -> None:
         """Store a frame that serves the points from `position` on, such as their background."""
+        self.flush()
         self._add("aids", (self._aids, step, position, name), point, clock)
         self._aids += 1
 
@@ -159,6 +181,7 @@ class RunWriter:
         return self.db.execute(query).fetchone() or (0, 0)
 
     def _execute(self, statement: str, values: tuple[Any, ...]) -> None:
+        self.flush()
         with self._writing():
             self.db.execute(statement, values)
 

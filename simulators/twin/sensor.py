@@ -53,28 +53,33 @@ class Sensor:
         shape = roi.height // binning, roi.width // binning
         sites = 1 if binning == 1 else int(useful_sites(config, self.wavelength, binning).sum())
         response, dark = self._defects(roi, binning, sites)
-        electrons = np.zeros(shape, np.float32) + dark * np.float32(seconds)
-        if fluence is not None:
+        # Frames are large, so the work is done in place.
+        if fluence is None:
+            electrons = np.zeros(shape, np.float32)
+        else:
             per_joule = config.quantum_efficiency * self.wavelength / _PLANCK_TIMES_C
-            mean = self._bin(fluence, grid, roi, binning, moved)
-            electrons += np.maximum(mean, 0) * (
-                response * np.float32(per_joule * config.pitch**2 * sites)
-            )
+            gathered = fluence * np.float32(per_joule * config.pitch**2 * sites)
+            electrons = self._bin(gathered, grid, roi, binning, moved)
+            electrons *= response
+        electrons += dark * np.float32(seconds)
         saturated = electrons >= sites * (config.full_well - _headroom(config.full_well, sites))
-        np.minimum(electrons, 2 * sites * config.full_well, out=electrons)
+        electrons.clip(0, 2 * sites * config.full_well, out=electrons)
 
         read_variance = np.float32(sites * config.read_noise**2)
         noise = rng.standard_normal(shape, np.float32)
         if read_variance >= 25:
             # Read noise hides the shape of shot noise in dim pixels, and bright ones are Gaussian.
-            electrons += noise * np.sqrt(electrons + read_variance)
+            variance = electrons + read_variance
+            noise *= np.sqrt(variance, out=variance)
+            electrons += noise
         else:
             electrons = rng.poisson(electrons) + noise * np.sqrt(read_variance)
         top = (1 << config.bits) - 1
-        counts = electrons * np.float32((top - config.black_level) / config.full_well)
-        counts = np.clip(counts + np.float32(sites * config.black_level + 0.5), 0, sites * top)
+        electrons *= np.float32((top - config.black_level) / config.full_well)
+        electrons += np.float32(sites * config.black_level + 0.5)
+        counts = electrons.clip(0, sites * top, out=electrons).astype(np.uint16)
         counts[saturated] = sites * top
-        return counts.astype(np.uint16)
+        return counts
 
     def _bin(
         self, fluence: Array, grid: Grid, roi: Roi, binning: int, moved: tuple[float, float]
