@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
-PATIENCE = 90
+PATIENCE = 60
 CHROMIUM_FLAGS = [
     "--disable-gpu",
     "--disable-quic",

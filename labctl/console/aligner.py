@@ -110,6 +110,7 @@ class Aligner:
                 if rig.beam.is_open and not (hands.opener and hands.opener.is_there):
                     rig.beam.block()
                     self.message = "The beam was blocked, because the page that opened it had gone"
+                    self._described = hands.describe()
                 attended = began if self._attended() else attended
                 if began - attended > _ABANDONED:
                     self.message = "The bench was given up, because no page was open"

@@ -32,7 +32,7 @@ class Desk:
         self._backend = place.backend()
         self.pages: dict[str, Page] = {}
         self.questions = Questions()
-        self.aligner = Aligner(place, self.questions, lambda: bool(self.pages))
+        self.aligner = Aligner(place, self.questions, self._is_attended)
         self.watcher = Watcher(place)
         self.queue = RunQueue(place, self._make_way)
         self._beam: tuple[float, dict[str, Any]] = (-_STALE, {"simulated": place.level != "real"})
@@ -95,7 +95,10 @@ class Desk:
                 faults.append(fault)
         if faults:
             raise faults[0]
-        return ". ".join(done) or "Whatever used the simulated beam is stopping"
+        return ". ".join(done) or "The simulated beam is blocked, and what used it stops"
+
+    def _is_attended(self) -> bool:
+        return any(page.is_there for page in self.pages.copy().values())
 
     def _live_views(self) -> list[dict[str, Any]]:
         return [view for view in self.watcher.views if view["status"] in LIVE]

@@ -26,8 +26,8 @@ def protocol_form(path: Path) -> dict[str, Any]:
     protocol, _ = load_protocol(path)
     uses: dict[str, tuple[str, list[Schema]]] = {}
     if isinstance(protocol, YamlProtocol):
-        for name, *use in _uses(protocol.document.data, [_schema()], ()):
-            uses.setdefault(name, (use[0], use[1]))
+        for name, where, schemas in _uses(protocol.document.data, [_schema()], ()):
+            uses.setdefault(name, (where, schemas))
     uses["seed"] = "", [{**_SEED, "minimum": 0}]
     defaults = {**protocol.parameters, "seed": protocol.parameters.get("seed", 0)}
     return {
@@ -82,7 +82,9 @@ def _field(name: str, default: Any, where: str, schemas: list[Schema]) -> dict[s
         return next((schema[key] for schema in schemas if key in schema), None)
 
     hints = ["a whole number"] if any(s.get("type") == "integer" for s in schemas) else []
-    hints += [f"{word} {first(key):g}" for key, word in _BOUNDS.items() if first(key) is not None]
+    hints += [
+        f"{word} {first(key):.12g}" for key, word in _BOUNDS.items() if first(key) is not None
+    ]
     if first("x-unit"):
         hints.append(f"with a unit, such as {first('examples')[0]}")
     is_switch = isinstance(default, bool)

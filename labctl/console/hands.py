@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from labctl.alignment.regions import outlines, patches, region_powers
+from labctl.alignment.regions import Patch, outlines, patches, region_powers
 from labctl.alignment.showing import show_patterns
 from labctl.bench.rig import Rig
 from labctl.console.pages import Page
@@ -41,6 +41,7 @@ class Hands:
         """The page that opened the beam."""
         self.thumbnails: dict[str, bytes] = {}
         self._panels = [str(element.device) for element in rig.bench.path()[:-1] if element.device]
+        self._patches: list[Patch] | None = None
         config = rig.camera.config
         usual = min(max(0.01, config.min_exposure), config.max_exposure)
         self._configure(choices.exposure or usual, choices.roi)

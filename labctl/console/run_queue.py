@@ -21,6 +21,7 @@ MOST_WAITING = 100
 class Child:
     def __init__(self, place: Place, order: Order) -> None:
         self.order, self.run = order, order.resumes
+        self.was_live = False
         self._earlier = set(place.runs.glob("*"))
         with ExitStack() as stack:
             # Files, as a pipe that nobody reads any more would end the run.
@@ -41,13 +42,15 @@ class Child:
             is_new = run.folder not in self._earlier
             if self.run is None and is_new and run.manifest["protocol"] == self.order.protocol:
                 self.run = run.folder
+            self.was_live |= run.folder == self.run
 
     def stop(self, live: Sequence[Run]) -> None:
-        """Before it has a folder to leave a request in, it has not opened the beam either."""
-        if self.run and any(run.folder == self.run for run in live):
-            requests.request(self.run, "stop")
-        elif self.run == self.order.resumes:
+        """One that is still starting reads no requests."""
+        self.recognise(live)
+        if not self.was_live:
             self.process.terminate()
+        elif self.run and any(run.folder == self.run for run in live):
+            requests.request(self.run, "stop")
 
     def outcome(self) -> dict[str, Any]:
         with closing(self):
@@ -74,8 +77,10 @@ class RunQueue:
 
     def status(self) -> dict[str, Any]:
         with self._lock:
+            child = self.child
             return {
-                "current": self.child and self.child.order.title,
+                "busy": self.child is not None or bool(self._waiting),
+                "starting": child.order.title if child and not child.was_live else None,
                 "waiting": [
                     {"number": number, "title": order.title, "level": order.level}
                     for number, order in self._waiting.items()
@@ -122,8 +127,8 @@ class RunQueue:
         child.recognise(live)
         if child.process.poll() is None:
             # A run clears old requests as it begins, so one request may not be enough.
-            if self._halting and child.run:
-                requests.request(child.run, "stop")
+            if self._halting and child.was_live:
+                child.stop(live)
             return
         outcome = child.outcome()
         if outcome["status"] != "finished":

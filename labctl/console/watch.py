@@ -17,7 +17,7 @@ from labctl.reports.text import condition_text, duration
 from labctl.store import requests
 from labctl.store.layout import StepRecord, is_locked
 from labctl.store.points import Points
-from labctl.store.run import Run
+from labctl.store.run import Run, find_runs
 
 LIVE = ("running", "paused")
 POINTS_A_POLL = 2000
@@ -127,6 +127,7 @@ class Watcher:
         self._at_rest: dict[str, int] = {}
         """When each folder had last changed. Taking a run up again makes files in it."""
         self._followers: dict[str, Follower] = {}
+        self._listed: set[Path] | None = None
         self._polling = threading.Lock()
 
     @property
@@ -147,10 +148,12 @@ class Watcher:
 
     def _poll(self) -> None:
         followers = dict(self._followers)
-        for folder in sorted(self._place.runs.glob("*")):
+        folders = find_runs(self._place.runs)
+        for folder in folders:
             with suppress(InputError, OSError, KeyError):
                 if folder.name not in followers and (run := self._newly_active(folder)):
                     followers[folder.name] = Follower(run)
+        self._listed = set(folders)
         for name, follower in list(followers.items()):
             try:
                 follower.poll()
@@ -171,7 +174,9 @@ class Watcher:
         # A killed run has all its files already, and one that is being resumed has its old status.
         if status not in (*LIVE, "killed") and not is_locked(folder):
             self._at_rest[folder.name] = changed
-        return run if status in LIVE else None
+        # A short run may begin and end between two polls.
+        is_new = self._listed is not None and folder not in self._listed
+        return run if is_new or status in LIVE else None
 
 
 def last_frame(run: Run) -> bytes:

@@ -47,15 +47,17 @@ const showBench = onChange(({ bench, level, flaws }) => {
 
 export function update(status) {
   if (!status) return showBeam({ state: "unknown", why: "the console does not answer" });
-  const { bench, level, flaws, beam, questions, runs } = status;
+  const { bench, level, flaws, beam, align, questions, runs } = status;
   showBench({ bench, level, flaws });
   showBeam(beam);
+  byId("block-key").hidden = align.state === "off";
   const asked = runs.filter((run) => run.question !== null);
   showQuestions([...questions, ...asked.map((run) => ({ prompt: run.question, run: run.name }))]);
 }
 
 byId("block").onclick = block;
-addEventListener("keydown", (event) => event.key === "Escape" && !event.repeat && block(), true);
+// Only while aligning: at other times a stray key would stop a run of hours.
+addEventListener("keydown", (event) => event.key === "Escape" && !byId("block-key").hidden && block(), true);
 byId("notice").lastElementChild.onclick = () => notify("");
 byId("theme").onclick = () => {
   byId("theme").textContent = document.documentElement.classList.toggle("light") ? "Dark" : "Light";

@@ -9,21 +9,21 @@ const cards = new Map();
 
 export const enter = form.offerProtocols;
 
-const drawQueue = onChange(({ current, waiting, held, message }) => {
+const drawQueue = onChange(({ starting, waiting, held, message }) => {
   const button = (text, path, body) => el("button", { onclick: action(() => post(path, body)) }, text);
   const row = (text, ...rest) => el("div", { className: "row" }, el("span", {}, text), ...rest);
   const rows = [
     message && el("pre", { className: "warning" }, message),
-    current && row(current, tag("started")),
+    starting && row(starting, tag("starting")),
     ...waiting.map(({ number, title, level }) => row(title, tag(level), button("Remove", "run/remove", { number }))),
     held && row("The queue is held.", button("Go on", "run/go-on")),
-    !current && !waiting.length && el("p", { className: "faint" }, "Empty."),
-  ];
-  byId("queue").replaceChildren(...rows.filter(Boolean));
+  ].filter(Boolean);
+  byId("queue").replaceChildren(...rows);
+  byId("queue").parentElement.hidden = !rows.length;
 });
 
 export function update({ level, queue, runs }) {
-  form.update(level, Boolean(queue.current || queue.waiting.length));
+  form.update(level, queue.busy);
   drawQueue(queue);
   byId("no-run").hidden = runs.length > 0;
   for (const [name, card] of cards) {
