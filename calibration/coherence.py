@@ -98,4 +98,4 @@ def _measure(taker: Taker, role: str, depths: Sequence[float]) -> Fringes:
     slit = DoubleSlit(taker.alignment, maps, _MAPS * maps.interval)
     expose_slit(taker, slit)
     shots = [*FIRST_SHOTS, *(shot for depth in depths for shot in fringe_shots(depth))]
-    return Fringes(slit, {shot: taker.take(slit.put_up(taker.rig, shot)) for shot in shots})
+    return Fringes(slit, {s: taker.take(slit.put_up(taker.rig, s)) for s in shots})

@@ -1,8 +1,8 @@
-"""Young's experiment without moving the camera: many pairs of openings on the DMD.
+"""Young's experiment without moving the camera: a row of slits on the DMD.
 
-The camera images the DMD, so a grating on the Fourier SLM lays the two openings of each pair
-over each other. Stepping the grating sideways steps the phase between them, and the spot where
-they meet goes through a fringe.
+The camera images the DMD, so a grating on the Fourier SLM lays each slit over its neighbour,
+halfway between the two. Stepping the grating sideways steps the phase between them, and the light
+there goes through a fringe. Each square piece of two neighbours counts as one pair of openings.
 """
 
 import math
@@ -85,31 +85,20 @@ class DoubleSlit:
         bin_size = self.camera.pitch * self.camera.binning / geometry.magnification
         # Narrower openings would blur into each other, or fall between the camera's pixels.
         self._width = width = math.ceil(2.2 * max(cell, blur, bin_size) / mirrors.pitch)
-        apart, field = 3 * width, min(max(_FIELD / mirrors.pitch, 18 * width), *mirrors.shape)
-        pitches = 3 * apart, apart
-        counts = [int(field // pitch) for pitch in pitches]
-        if math.prod(counts) < 6:
-            raise InputError(f"too few pairs of openings fit on {self.dmd!r}. Use a smaller `cell`")
-        axis = np.array(transform(alignment.placement(self.dmd), 0.0, 0.0))
-        lines = [
-            round(float(middle) - (count - 1) * pitch / 2 - (span - 1) / 2)
-            + pitch * np.arange(count)
-            for middle, count, pitch, span in zip(
-                axis, counts, pitches, (apart + width, width), strict=True
-            )
-        ]
-        firsts = np.array(list(product(*lines)))
-        self._corners = np.stack([firsts, firsts + np.array([apart, 0])])
+        field = min(max(_FIELD / mirrors.pitch, 12 * width), *mirrors.shape)
+        slits, pieces = int(field // (3 * width)), int(field // width)
+        if slits < 3:
+            raise InputError(f"too few slits fit on {self.dmd!r}. Use a smaller `cell`")
+        x, y = transform(alignment.placement(self.dmd), 0.0, 0.0)
+        lefts = round(float(x) - (3 * slits - 2) * width / 2) + 3 * width * np.arange(slits)
+        tops = round(float(y) - pieces * width / 2) + width * np.arange(pieces)
+        lit = np.arange((3 * slits - 2) * width) // width % 3 == 0
+        self.pattern = Pattern(np.tile(lit, (pieces * width, 1)), int(tops[0]), int(lefts[0]))
+        firsts = np.array(list(product(lefts[:-1], tops)))
+        self._corners = np.stack([firsts, firsts + np.array([3 * width, 0])])
+        self.pieces = pieces
+        """Pairs are listed from the top of one gap between slits to its bottom, gap after gap."""
         self._gratings: dict[int, Levels] = {}
-
-    @cached_property
-    def pattern(self) -> Pattern:
-        corners, width = self._corners.reshape(-1, 2), self._width
-        first = corners.min(0)
-        mirrors = np.zeros((corners.max(0) - first + width)[::-1], bool)
-        for x, y in (corners - first).tolist():
-            mirrors[y : y + width, x : x + width] = True
-        return Pattern(mirrors, int(first[1]), int(first[0]))
 
     @cached_property
     def _images(self) -> Array:
@@ -131,7 +120,7 @@ class DoubleSlit:
     @cached_property
     def roi(self) -> Roi:
         spots, apart = self._spots
-        low, high = spots.min(0) - 1.3 * apart, spots.max(0) + 1.3 * apart
+        low, high = spots.min(0) - 1.5 * apart, spots.max(0) + 1.5 * apart
         if (low < 0).any() or (high > self.camera.pixels).any():
             raise causes.off_sensor(self.alignment.bench.camera(), "the double slit does not fit")
         return roi_around(np.array([low, high]), self.camera)
@@ -139,7 +128,7 @@ class DoubleSlit:
     def at_spots(self, frame: Array) -> Array:
         """Pairs × pixels: the middle of each spot."""
         (spots, apart), binning = self._spots, self.camera.binning
-        side = max(round(apart / 4 / binning), 1)
+        side = max(round(apart / 3 / binning), 1)
         corners = np.rint(in_frame(spots, self.roi, binning) - (side - 1) / 2).astype(int).tolist()
         return np.array([frame[y : y + side, x : x + side].ravel() for x, y in corners], float)
 

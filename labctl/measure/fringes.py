@@ -29,7 +29,7 @@ class Estimate:
     depth: float
     incoherence: float
     error: float
-    """One standard error, from the scatter between pairs."""
+    """One standard error, from the scatter between places, which is in part real."""
     visibility: float
     """Signed, and relative to that of coherent light."""
     fringe: Array
@@ -38,17 +38,15 @@ class Estimate:
 
 class Fringes:
     def __init__(self, slit: DoubleSlit, frames: Mapping[Shot, Array]) -> None:
-        """`frames` holds `FIRST_SHOTS`, and all steps of some depths, one near `RULER_DEPTH`."""
+        """`frames` holds `FIRST_SHOTS`, and all steps of some depths, `RULER_DEPTH` among them."""
         haze = slit.at_spots(frames[Shot(None)])
         self._spots = {shot: slit.at_spots(frame) - haze for shot, frame in frames.items()}
         self.depths = sorted({shot.depth for shot in frames if shot.depth is not None})
         self._mean, self._swing = self._harmonics(0)
         if 2 * np.abs(self._swing).sum() < _LEAST_VISIBILITY * self._mean.sum():
             raise causes.wrong_panel(slit.fourier, "its grating makes no fringes")
-        self.pairs = len(haze)
-        ruler = min(self.depths, key=lambda depth: abs(depth - RULER_DEPTH))
-        self._ruler = ruler
-        if self._parts(ruler, np.ones(self.pairs))[0] > 0.9:
+        self.pairs, self._pieces = len(haze), slit.pieces
+        if self._parts(RULER_DEPTH, np.ones(self.pairs))[0] > 0.9:
             raise causes.wrong_panel(slit.role, "its random maps leave the fringes as they are")
 
     @property
@@ -57,14 +55,13 @@ class Fringes:
         return self._cells(np.ones(self.pairs))
 
     def estimate(self, depth: float) -> Estimate:
-        everything, group = np.ones(self.pairs), np.arange(self.pairs) % _GROUPS
+        everything, group = np.ones(self.pairs), np.arange(self.pairs) * _GROUPS // self.pairs
         # A jackknife: how the result moves when each group of pairs is left out.
         moved = [self._incoherence(depth, group != n) for n in np.unique(group)]
         error = float(np.std(moved) * np.sqrt(len(moved) - 1))
         coherent, scattered = self._parts(depth, everything)
-        # Each pair has a phase of its own, so the fringes are lined up before they are added.
-        lined_up = (self._harmonics(depth)[1] * np.exp(-1j * np.angle(self._swing))).sum()
-        fringe = coherent + scattered + 2 * (lined_up * np.exp(1j * PHASES)).real / self._mean.sum()
+        swing = self._lined_up(depth).sum() / self._mean.sum()
+        fringe = coherent + scattered + 2 * (swing * np.exp(1j * PHASES)).real
         visibility = coherent / (coherent + scattered)
         return Estimate(depth, self._incoherence(depth, everything), error, visibility, fringe)
 
@@ -72,18 +69,27 @@ class Fringes:
         steps = np.array([self._spots[shot] for shot in fringe_shots(depth)])
         return steps.mean(0), np.tensordot(np.exp(-1j * PHASES), steps, 1) / len(PHASES)
 
+    def _lined_up(self, depth: float) -> Array:
+        """Each pair's fringe, turned to where it is expected. So noise averages out to zero.
+
+        That is the phase of coherent light, but where a wavefront is corrected, the unmodulated
+        light turns it slowly along a slit. Pairs that share no cell with this one tell how far.
+        """
+        swings = (self._harmonics(depth)[1] * np.exp(-1j * np.angle(self._swing))).sum(1)
+        gaps, places = swings.reshape(-1, self._pieces), np.arange(self._pieces)
+        near = np.isin(np.abs(places - places[:, None]), (2, 3))
+        return np.asarray((gaps * np.exp(-1j * np.angle(gaps @ near))).ravel())
+
     def _parts(self, depth: float, kept: Array) -> tuple[float, float]:
-        """|m|² and v/n. Projecting on the coherent fringe lets noise average out, not add up."""
-        mean, swing = self._harmonics(depth)
-        along = kept @ (swing * self._swing.conj()).real.sum(1)
-        coherent = along / (kept @ (np.abs(self._swing) ** 2).sum(1))
-        total = kept @ (mean * self._mean).sum(1) / (kept @ (self._mean**2).sum(1))
+        """|m|² and v/n, over the pairs that are kept."""
+        coherent = kept @ self._lined_up(depth).real / (kept @ np.abs(self._swing).sum(1))
+        total = kept @ self._harmonics(depth)[0].sum(1) / (kept @ self._mean.sum(1))
         return float(coherent), float(total - coherent)
 
     def _cells(self, kept: Array) -> float:
         usual, opposite = (kept @ self._spots[Shot(0, 0, flag)].sum(1) for flag in (False, True))
         level = (1 + opposite / usual) / 2
-        coherent, scattered = self._parts(self._ruler, kept)
+        coherent, scattered = self._parts(RULER_DEPTH, kept)
         # With the modulated light's mean phasor r: v = level (1 - r²), and all the light is
         # level + (1 - level) r. That is a quadratic in r.
         tilt = 1 - level
@@ -101,5 +107,5 @@ def expose_slit(taker: Taker, slit: DoubleSlit) -> None:
     slit.load(taker.rig)
     slit.put_up(taker.rig, Shot(0))
     # The first step may be a dark fringe, when the brightest light is that of the side orders.
-    frame = taker.expose(slit.roi, shortest=slit.exposure, longest=slit.exposure, fill=0.12)
+    frame = taker.expose(slit.roi, shortest=slit.exposure, longest=slit.exposure, fill=0.2)
     taker.require_inside(frame)

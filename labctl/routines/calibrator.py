@@ -74,7 +74,7 @@ class Calibrator:
 
     @contextmanager
     def borrowing(self) -> Iterator[None]:
-        """Give the rig its masks and calibrations back afterwards, and if all went well its set-up."""
+        """Give the rig back its masks and calibrations, and if all went well its set-up."""
         rig = self.rig
         masks, alignment, setup = rig.masks, rig.alignment, rig.setup
         rig.use_masks(None)
