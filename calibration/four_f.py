@@ -14,7 +14,7 @@ from labctl.bench.config import Bench
 from labctl.bench.light_path import imaging_scale
 from labctl.devices import CameraConfig, DMDConfig, Pattern, Roi, SLMConfig
 from labctl.errors import InputError
-from labctl.networks.fourier_geometry import FourierGeometry, cell_magnification, read_geometry
+from labctl.networks.fourier_geometry import FourierGeometry, find_diffuser, read_geometry
 from labctl.optics.geometry import transform
 from labctl.routines import Taker, causes
 
@@ -140,8 +140,7 @@ def find_four_f(bench: Bench) -> FourF | None:
             geometry = read_geometry(bench, dmd, fourier)
         except InputError:
             continue
-        diffuser = next((role for role in panels if _is_diffuser(bench, role, dmd)), None)
-        return FourF(bench, dmd, fourier, diffuser, geometry)
+        return FourF(bench, dmd, fourier, find_diffuser(bench, dmd), geometry)
     return None
 
 
@@ -149,14 +148,6 @@ def four_f(bench: Bench) -> FourF:
     if (found := find_four_f(bench)) is None:
         raise InputError(f"{bench.file} has no DMD with a phase SLM in its Fourier plane")
     return found
-
-
-def _is_diffuser(bench: Bench, role: str, dmd: str) -> bool:
-    try:
-        cell_magnification(bench, role, dmd)
-    except InputError:
-        return False
-    return bench.device(role, SLMConfig).mode == "phase"
 
 
 def mapped(matrix: Array, points: Array) -> Array:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from labctl.alignment.panels import mask_levels
 from labctl.bench.config import Bench
@@ -11,7 +11,8 @@ from labctl.datasets import load_dataset
 from labctl.engine.session import Session
 from labctl.engine.step import Outlook, Plan, Result, Step
 from labctl.errors import InputError
-from labctl.networks import recipe, training
+from labctl.networks import adapting, recipe, training
+from labctl.networks.adapting import Adaptation
 from labctl.networks.making import ready_masks
 from labctl.networks.mask_file import digest
 from labctl.networks.mask_import import MaskSource, read_masks
@@ -25,11 +26,20 @@ class UploadMasks(MaskSource):
 
     train: AnyRecipe | None = None
     """What to train, in place of a file. The same training is never done twice."""
+    adapt: Adaptation | None = None
+    """Fine-tunes the masks for the bench as `bench-model` measured it. `true` takes the defaults."""
+
+    @field_validator("adapt", mode="before")
+    @classmethod
+    def _switch(cls, value: object) -> object:
+        return {} if value is True else None if value is False else value
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         others = sorted(
-            key for key in self.model_fields_set - {"train"} if getattr(self, key) is not None
+            key
+            for key in self.model_fields_set - {"train", "adapt"}
+            if getattr(self, key) is not None
         )
         if self.train is not None and others:
             raise ValueError(f"`train` makes its own masks, so it does not go with `{others[0]}`")
@@ -39,6 +49,20 @@ class UploadMasks(MaskSource):
 
 
 def _plan(args: UploadMasks, outlook: Outlook) -> Plan:
+    plan = _plan_nominal(args, outlook)
+    if args.adapt is None:
+        return plan
+    assert plan.after is not None
+    info = plan.after.masks
+    assert info is not None
+    data = adapting.training_images(outlook.bench, info, args.adapt, outlook.download)
+    if not any(name.startswith("bench-model ") for name in outlook.unmeasured):
+        adapting.require_model(outlook.alignment, info)
+    inputs = plan.inputs | {"the images to adapt on": data.digest}
+    return replace(plan, computing=plan.computing + args.adapt.seconds(), inputs=inputs)
+
+
+def _plan_nominal(args: UploadMasks, outlook: Outlook) -> Plan:
     bench = outlook.bench
     if args.train is None:
         masks, name = read_masks(args), str(args.file or "the mask files")
@@ -78,17 +102,19 @@ def _showing(info: MaskInfo, outlook: Outlook, inputs: dict[str, str]) -> Plan:
 
 def _run(args: UploadMasks, session: Session) -> Result:
     rig = session.rig
+
+    def report(done: int, steps: int, *_: object) -> None:
+        if done % 20 == 0:
+            session.begin(f"training, {done / steps:.0%}")
+
     if args.train is None:
         masks = read_masks(args)
     elif ready := ready_masks(rig.bench, args.train):
         masks = ready
     else:
-
-        def report(done: int, steps: int, *_: object) -> None:
-            if done % 20 == 0:
-                session.begin(f"training, {done / steps:.0%}")
-
         masks = training.cached(rig.bench, args.train, report)
+    if args.adapt is not None:
+        masks = adapting.adapt(rig.alignment, masks, args.adapt, report)
     session.use_masks(masks)
     others = [role for role in rig.bench.roles("slm") if role not in masks.phases]
     rig.display(skip=others)

@@ -60,6 +60,10 @@ def wavefront_error(twin, alignment, role, half):
 
     plane = int(role == four_f(twin.bench).fourier)
     points, phase = _true_phase(twin, plane, half, half / 100, round_=bool(plane))
+    if plane:
+        # A camera out of focus cannot be told from a lens in the pupil, and needs the same cure.
+        a, b, _, _ = twin.optics.rays(1, 2)[0]
+        phase = phase + np.pi * a * (points**2).sum(-1) / (twin.bench.wavelength * b)
     pixels = mapped(twin.panels[role].to_pixels @ affine(*_scale(twin, plane, role)), points)
     found = map_coordinates(alignment.facts[f"wavefront/{role}"], pixels.T[::-1], order=1)
     return float(_without_plane(found - phase, *points.T)[0].std() / (2 * np.pi))

@@ -11,6 +11,14 @@ from labctl.files.model import Model
 from labctl.units import Share
 
 
+def training_spec(spec: DatasetSpec) -> DatasetSpec:
+    if "split" not in spec.model_fields_set:
+        return spec.model_copy(update={"split": "train"})
+    if spec.name and spec.split == "test":
+        raise ValueError("masks are not trained on test images. Use `split: train`")
+    return spec
+
+
 class Recipe(Model):
     """The settings that every kind of network has."""
 
@@ -40,11 +48,7 @@ class Recipe(Model):
     @field_validator("dataset")
     @classmethod
     def _training_images(cls, spec: DatasetSpec) -> DatasetSpec:
-        if "split" not in spec.model_fields_set:
-            return spec.model_copy(update={"split": "train"})
-        if spec.name and spec.split == "test":
-            raise ValueError("masks are not trained on test images. Use `split: train`")
-        return spec
+        return training_spec(spec)
 
     def steps(self, images: int) -> int:
         return math.ceil(self.epochs * math.ceil(images / self.batch))

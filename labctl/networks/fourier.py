@@ -174,14 +174,17 @@ class FourierNetwork(nn.Module):
             cosine, sine = nn.functional.avg_pool2d(parts, CROSSTALK_SAMPLES)
         else:
             cosine, sine = phase.cos(), phase.sin()
-        aperture = self.aperture
-        if self.training and self.jitter:
-            tilt = self.tilts @ (self.jitter * torch.randn(2, device=phase.device))
-            aperture = aperture * torch.complex(tilt.cos(), tilt.sin())
         unmodulated = self.optics.geometry.zero_order
         modulated = math.sqrt(1 - unmodulated)
         real = modulated * cosine + math.sqrt(unmodulated)
-        return torch.complex(real, modulated * sine) * aperture
+        return torch.complex(real, modulated * sine) * self.wandering()
+
+    def wandering(self) -> Tensor:
+        """The aperture, in training with a random tilt."""
+        if not (self.training and self.jitter):
+            return self.aperture
+        tilt = self.tilts @ (self.jitter * torch.randn(2, device=self.phase.device))
+        return self.aperture * torch.complex(tilt.cos(), tilt.sin())
 
     def leaving(self, amplitudes: Tensor) -> Tensor:
         """The power that leaves the input, in fully lit pixels, as a column."""

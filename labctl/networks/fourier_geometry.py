@@ -101,6 +101,19 @@ def cell_magnification(bench: Bench, diffuser_role: str, input_role: str) -> flo
     return abs(a)
 
 
+def find_diffuser(bench: Bench, input_role: str) -> str | None:
+    """The last phase SLM that is imaged onto the input, if there is one."""
+    path = bench.path()
+    before = [
+        e.device for e in path[: position(path, input_role)] if e.device in bench.roles("slm")
+    ]
+    for role in map(str, reversed(before)):
+        is_imaged = _vanishes(ray_matrix(bench.between(role, input_role))[1])
+        if is_imaged and bench.device(role, SLMConfig).mode == "phase":
+            return role
+    return None
+
+
 def _vanishes(value: float) -> bool:
     return abs(value) < 1e-9
 
