@@ -13,7 +13,7 @@ from labctl.reports.rows import rows_of
 from labctl.store.layout import Point
 
 from .modelled import check_modelled, model_figures
-from .showing import ShowImages, Showing, lay_out, plan_showing
+from .showing import Layout, ShowImages, Showing, lay_out, plan_showing
 
 _MAPS_FROM = 1000
 
@@ -28,8 +28,7 @@ class Classify(ShowImages):
     """Also give `model_accuracy`: the trainer's prediction for the same masks, images and light."""
 
 
-def _plan(args: Classify, outlook: Outlook) -> Plan:
-    layout = lay_out(args, outlook)
+def check_classes(layout: Layout) -> None:
     known = layout.info.classes
     used = (layout.data.classes[n] for n in sorted(set(layout.data.labels.tolist())))
     if unknown := [name for name in used if name not in known]:
@@ -37,6 +36,21 @@ def _plan(args: Classify, outlook: Outlook) -> Plan:
             f"the masks have no region for the class {unknown[0]!r}. "
             f"Their classes are: {', '.join(known)}"
         )
+
+
+def measure_accuracy(layout: Layout, session: Session) -> Result:
+    regions, classes = layout.info.regions, layout.info.classes
+
+    def judge(point: Point) -> Point:
+        return replace(point, prediction=classes[class_scores(point.powers, regions).argmax()])
+
+    points = Showing(layout, session).collect(judge)
+    return accuracy_figures(points.labels, points.predictions, points.flags, classes)
+
+
+def _plan(args: Classify, outlook: Outlook) -> Plan:
+    layout = lay_out(args, outlook)
+    check_classes(layout)
     if args.model:
         check_modelled(layout)
     return plan_showing(layout, outlook)
@@ -44,18 +58,12 @@ def _plan(args: Classify, outlook: Outlook) -> Plan:
 
 def _run(args: Classify, session: Session) -> Result:
     layout = lay_out(args, session.outlook)
-    regions, classes = layout.info.regions, layout.info.classes
-
-    def judge(point: Point) -> Point:
-        return replace(point, prediction=classes[class_scores(point.powers, regions).argmax()])
-
     modelled = (
         session.remember("model", lambda: model_figures(layout, session)) if args.model else {}
     )
-    points = Showing(layout, session).collect(judge)
-    figures = accuracy_figures(points.labels, points.predictions, points.flags, classes)
+    figures = measure_accuracy(layout, session)
     if layout.cycle:
-        shown = [(row.maps, row.start, row.end) for row in rows_of(points[:_MAPS_FROM])]
+        shown = [(row.maps, row.start, row.end) for row in rows_of(session.points[:_MAPS_FROM])]
         figures["maps"] = fmean(effective_maps(m.dwell(*span)) for m, *span in shown if m)
     return {**figures, **modelled, "watts": session.run.notes(session.step)["power"]["watts"]}
 

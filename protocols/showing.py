@@ -182,8 +182,10 @@ class Showing:
         self._metered = -np.inf
         self._watch = Watch(layout.watched, session)
 
-    def collect(self, judge: Callable[[Point], Point] = lambda point: point) -> Points:
-        """`judge` completes each point, for instance with a prediction."""
+    def collect(
+        self, judge: Callable[[Point], Point] = lambda point: point, *, keep_images: bool = False
+    ) -> Points:
+        """`judge` completes each point, say with a prediction. Misread ones keep their image."""
         layout, session, data = self.layout, self.session, self.layout.data
         if session.stored == len(data):
             return session.points
@@ -197,7 +199,7 @@ class Showing:
             if self._watch.shift.any():
                 extra["shift"] = self._watch.shift.tolist()
             point = judge(replace(point, label=data.classes[data.labels[n]], extra=extra))
-            if point.prediction in (None, point.label):
+            if point.prediction in (None, point.label) and not keep_images:
                 return point
             return replace(point, extra=point.extra | {PICTURE: picture_text(data.images[n])})
 

@@ -86,6 +86,10 @@ class Decoder(Model):
     def plates(self) -> int:
         return 1 + max(channel.plate for channel in self.channels)
 
+    @property
+    def rings(self) -> int:
+        return 1 + max(channel.ring for channel in self.channels)
+
 
 class MaskInfo(Model):
     """Everything in a mask file but its arrays."""

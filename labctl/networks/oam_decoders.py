@@ -46,7 +46,7 @@ def spiral_plates(receiver: Receiver, orders: Labelled, curvature: float, rings:
 
 
 def fork_grating(receiver: Receiver, orders: Labelled, curvature: float) -> Design:
-    """All orders in one frame, on corners of an odd polygon, where no ghost of three terms falls."""
+    """All orders in one frame, on corners of an odd polygon, where no ghost of 3 terms falls."""
     corners = len(orders) | 1
     radius = max(1.0, 0.5 / math.sin(math.pi / max(corners, 3))) * _APART
     places = radius * np.exp(2j * np.pi * (np.arange(len(orders)) / corners + 0.25))
@@ -119,7 +119,7 @@ def channel_shares(receiver: Receiver, design: Design) -> Array:
 
 def _terms(receiver: Receiver, design: Design) -> list[Term]:
     decoder, regions = design
-    rings = 1 + max(channel.ring for channel in decoder.channels)
+    rings = decoder.rings
     edges = [*(receiver.panels[0].iris.diameter / 2 * np.sqrt(np.arange(rings) / rings)), math.inf]
     return [
         Term(

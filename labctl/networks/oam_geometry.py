@@ -93,7 +93,7 @@ class OamGeometry:
     receiver: Receiver
 
     def handedness(self, first: int) -> int:
-        """The sign that the mirrors give to an order, from the gap before a layer to the decoder."""
+        """The sign that mirrors give to an order, from the gap before a layer to the decoder."""
         stops = (*self.layers[first:], self.receiver.panels[0])
         return math.prod(math.prod(stop.gap.flips) for stop in stops)
 

@@ -21,6 +21,7 @@ from labctl.networks.oam import (
 )
 from labctl.networks.oam_geometry import OamGeometry
 from labctl.networks.oam_recipe import OamRecipe, oam_geometry_for
+from labctl.networks.readout import order_members, target_spectra
 from labctl.optics.modes import laguerre_gauss, oam_spectrum
 
 _FIELDS_AT_ONCE = 50
@@ -35,10 +36,10 @@ class PowerLoss(RegionLoss):
     def __init__(self, info: MaskInfo, recipe: OamRecipe) -> None:
         super().__init__(info.regions, recipe.efficiency, recipe.noise)
         assert info.decoder is not None
-        orders = torch.tensor([channel.order for channel in info.decoder.channels])
-        self.register_buffer("members", (orders[:, None] == orders.unique()).float())
-        owned = (self.plus.T @ self.members).sign()
-        self.register_buffer("targets", owned / owned.sum(1, keepdim=True))
+        self.register_buffer("members", torch.from_numpy(order_members(info.decoder)[1]))
+        self.register_buffer(
+            "targets", torch.from_numpy(target_spectra(info.decoder, info.regions))
+        )
         self.purity = recipe.purity
 
     def forward(self, powers: Tensor, labels: Tensor) -> Tensor:

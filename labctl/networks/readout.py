@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from labctl.arrays import Array
-from labctl.networks.masks import Region
+from labctl.networks.masks import Decoder, Region
 
 
 def votes(regions: Sequence[Region]) -> tuple[Array, Array | None]:
@@ -15,6 +15,18 @@ def votes(regions: Sequence[Region]) -> tuple[Array, Array | None]:
     positive = np.array([[region.sign > 0] for region in regions])
     negative = (member & ~positive).astype(np.float32)
     return (member & positive).astype(np.float32), negative if negative.any() else None
+
+
+def order_members(decoder: Decoder) -> tuple[list[int], Array]:
+    """The orders that a decoder reads, and the matrix from region powers to their powers."""
+    read = np.array([channel.order for channel in decoder.channels])
+    return np.unique(read).tolist(), (read[:, None] == np.unique(read)).astype(np.float32)
+
+
+def target_spectra(decoder: Decoder, regions: Sequence[Region]) -> Array:
+    """Classes × orders: each class's light shared evenly among its own orders."""
+    owned = np.sign(votes(regions)[0].T @ order_members(decoder)[1])
+    return np.asarray(owned / owned.sum(1, keepdims=True))
 
 
 def class_scores(powers: Array, regions: Sequence[Region]) -> Array:

@@ -3,6 +3,7 @@ bench: benches/oam.yaml
 
 parameters:
   images: 300
+  pictures: 6
   exposure: 10 ms
   seed: 0
 
@@ -12,14 +13,22 @@ steps:
         network: oam
         dataset: {name: fashion-mnist, classes: [t-shirt, trouser, ankle-boot]}
         orders: [1, 3, 5]
-        epochs: 15
-        efficiency: 0.4
-        purity: 0.5
-        # What is left of the bench's flaws after calibration.
+        epochs: 20
+        efficiency: 0.1
+        purity: 0.2
+        # What calibration may leave of the bench's flaws.
         jitter: 25 um
-        curvature: 0.03
         stray: 3 %
   - classify:
       dataset: {name: fashion-mnist, count: $images, classes: [t-shirt, trouser, ankle-boot]}
       exposure: $exposure
-      model: true
+  - oam_spectrum:
+      dataset: {name: fashion-mnist, count: $pictures, classes: [t-shirt, trouser, ankle-boot]}
+      orders: [-1, 0, 1, 2, 3, 4, 5, 6, 7]
+      exposure: $exposure
+  - ask: {setup: output}
+  - photograph:
+      dataset: {name: fashion-mnist, count: $pictures, classes: [t-shirt, trouser, ankle-boot]}
+      width: 3.2 mm
+      exposure: $exposure
+  - ask: {setup: main}

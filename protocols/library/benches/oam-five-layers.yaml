@@ -38,7 +38,7 @@ limits:
   power: 5 mW
 
 light_path:
-  - iris: {diameter: 1.8 mm, shape: square}
+  - iris: {diameter: 2.4 mm, shape: square}
   - device: input
   - mirror: x
   - relay: {magnification: -1}
@@ -46,32 +46,32 @@ light_path:
   - mirror: x
   - relay: {magnification: -1}
   - distance: 5 cm
-  - iris: {diameter: 1.8 mm, shape: square}
+  - iris: {diameter: 2.4 mm, shape: square}
   - device: layer1
   - mirror: x
-  - distance: 15 cm
-  - iris: {diameter: 1.8 mm, shape: square}
+  - distance: 20 cm
+  - iris: {diameter: 2.4 mm, shape: square}
   - device: layer2
   - mirror: x
-  - distance: 15 cm
-  - iris: {diameter: 1.8 mm, shape: square}
+  - distance: 20 cm
+  - iris: {diameter: 2.4 mm, shape: square}
   - device: layer3
   - mirror: x
-  - distance: 15 cm
-  - iris: {diameter: 1.8 mm, shape: square}
+  - distance: 20 cm
+  - iris: {diameter: 2.4 mm, shape: square}
   - device: layer4
   - mirror: x
-  - distance: 15 cm
-  - iris: {diameter: 1.8 mm, shape: square}
+  - distance: 20 cm
+  - iris: {diameter: 2.4 mm, shape: square}
   - device: layer5
   - mirror: x
-  - distance: 15 cm
-  - iris: {diameter: 2.2 mm}
+  - distance: 20 cm
+  - iris: {diameter: 2.8 mm}
   - device: decoder
   - mirror: x
-  - lens: {focal_length: 250 mm}
+  - lens: {focal_length: 350 mm}
   - filter: {density: 4}
   - device: camera
 
 simulation:
-  samples: 192  # 9.4 um across a layer, which is finer than its pixels.
+  samples: 224  # 11 um across a layer, which is finer than its pixels.

@@ -1,0 +1,25 @@
+description: Reads six orders of OAM in one frame, and clusters them to find abnormal images.
+bench: benches/oam.yaml
+
+# For your own images, give each of these data sets a `path`, and a `size` if they are large.
+parameters:
+  normal: {name: fashion-mnist, split: train, classes: [trouser, sneaker]}
+  unknown: {name: fashion-mnist, count: 400, classes: [trouser, sneaker, bag, pullover]}
+  exposure: 300 ms
+  seed: 0
+
+steps:
+  - upload_masks:
+      train:
+        network: oam
+        dataset: $normal
+        orders: [[-9, -6, -3], [3, 6, 9]]
+        decoder: fork
+        epochs: 20
+        # Tight clusters matter more here than light does.
+        purity: 10
+        efficiency: 0
+        noise: 0
+  - find_anomalies:
+      dataset: $unknown
+      exposure: $exposure
