@@ -46,6 +46,7 @@ class Hands:
         usual = min(max(0.01, config.min_exposure), config.max_exposure)
         self._configure(choices.exposure or usual, choices.roi)
         self.use_masks(choices.masks)
+        self._dark = float(np.median(rig.camera.capture().pixels))
 
     def set_exposure(self, exposure: float) -> None:
         if exposure > LONGEST_EXPOSURE:
@@ -119,16 +120,20 @@ class Hands:
         frame = self.rig.camera.capture()
         self.rig.verify()
         spot = measure_spot(frame.pixels, frame.full_scale)
+        if not self.rig.beam.is_open:
+            self._dark = spot.background
+        # Where light fills the frame, its median is not the dark level.
+        dark = min(spot.background, self._dark)
         if self._patches is None:
             self._patches = patches(self._outlines, frame.roi, frame.binning)
         areas = np.array([patch.weights.sum() for patch in self._patches])
-        powers = region_powers(frame.pixels, self._patches) - spot.background * areas
+        powers = region_powers(frame.pixels, self._patches) - dark * areas
         return pack_frame(
             frame,
+            spot,
             self._outlines,
             self._labels,
-            spot=spot.as_dict(),
-            light=spot.sum - spot.background * frame.pixels.size,
+            dark=dark,
             powers=powers.tolist(),
             histogram=histogram(frame.pixels, frame.full_scale).tolist(),
         )

@@ -10,11 +10,14 @@ import numpy as np
 from labctl.alignment.regions import in_frame
 from labctl.arrays import Array
 from labctl.devices import Frame
+from labctl.measure.spot import Spot
 
 _THUMBNAIL_WIDTH = 480
 
 
-def pack_frame(frame: Frame, outlines: Array, labels: Sequence[str], **facts: Any) -> bytes:
+def pack_frame(
+    frame: Frame, spot: Spot, outlines: Array, labels: Sequence[str], **facts: Any
+) -> bytes:
     """The length of a JSON header, that header, and 16-bit pixels. Numbers are little-endian."""
     corners = in_frame(outlines.reshape(-1, 4, 2), frame.roi, frame.binning).tolist()
     header = {
@@ -24,6 +27,7 @@ def pack_frame(frame: Frame, outlines: Array, labels: Sequence[str], **facts: An
         "top": frame.roi.top,
         "binning": frame.binning,
         "full_scale": frame.full_scale,
+        "spot": spot.as_dict(),
         "regions": [{"label": n, "corners": c} for n, c in zip(labels, corners, strict=False)],
         **facts,
     }

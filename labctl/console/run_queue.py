@@ -90,12 +90,14 @@ class RunQueue:
             }
 
     def add(self, order: Order) -> None:
+        """A run that is resumed goes first, and the queue goes on after it."""
         with self._lock:
             if len(self._waiting) >= MOST_WAITING:
                 raise InputError(f"the queue holds {MOST_WAITING} runs at most")
-            if not self._waiting:
+            if order.resumes or not self._waiting:
                 self._held, self._message = False, ""
-            self._waiting[next(self._numbers)] = order
+            new = {next(self._numbers): order}
+            self._waiting = new | self._waiting if order.resumes else self._waiting | new
 
     def remove(self, number: int) -> None:
         with self._lock:

@@ -12,6 +12,7 @@ import numpy as np
 from labctl.console.pictures import pack_frame
 from labctl.console.place import Place
 from labctl.errors import InputError
+from labctl.measure.spot import measure_spot
 from labctl.reports.accuracy import wilson
 from labctl.reports.text import condition_text, duration
 from labctl.store import requests
@@ -187,8 +188,10 @@ def last_frame(run: Run) -> bytes:
     notes = run.notes(step.index) if step and step.first_point < len(points) else {}
     return pack_frame(
         point.frame,
+        measure_spot(point.frame.pixels, point.frame.full_scale),
         np.array(notes.get("outlines", []), float),
         [region["label"] for region in notes.get("regions", [])],
+        dark=int(point.frame.pixels.min()),
         label=point.label,
         prediction=point.prediction,
         flags=point.flags,

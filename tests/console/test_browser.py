@@ -133,6 +133,15 @@ def test_run_pause_resume_stop_and_report(page, console):
     assert run.status == "stopped"
     assert labctl.find_runs(console.folder / "runs") == [folder]
 
+    # A stopped run goes on in a new process, and the button that is always there stops it.
+    stored = len(run.points)
+    part["resume"].click()
+    wait_for(lambda: len(run.points) > stored)
+    page.click("nav >> text=Calibrations")
+    page.click("#block")
+    wait_for(lambda: run.status == "stopped")
+    expect(page.locator("#beam")).to_contain_text("BEAM BLOCKED")
+
     page.click("nav >> text=Past runs")
     with page.context.expect_page() as opened:
         page.click("#past >> text=Report")

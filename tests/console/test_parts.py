@@ -7,6 +7,7 @@ import pytest
 from console_rig import wait_for
 from small_bench import write_protocol
 
+import labctl
 from labctl.cli.options import parse_settings
 from labctl.console import watch
 from labctl.console.beam_status import beam_status
@@ -77,6 +78,15 @@ def test_a_form_describes_each_parameter_by_its_use(tmp_path):
     assert fields["lit"]["choices"] == ["true", "false"]
     typed = parse_settings([f"{name}={field['default']}" for name, field in fields.items()])
     assert typed == {**load_protocol(path)[0].parameters, "seed": 0}
+
+
+def test_every_offered_protocol_has_a_form(place):
+    labctl.init(place.folder / "lab")
+    offered = place.protocols()
+    assert {"lab/script.py", "afnn-classify"} <= set(offered)
+    for path in offered.values():
+        names = {field["name"] for field in protocol_form(path)["fields"]}
+        assert names == {"seed", *load_protocol(path)[0].parameters}
 
 
 def test_running_figures_are_those_of_the_last_step(place, writer):

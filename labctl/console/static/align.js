@@ -9,6 +9,7 @@ import { resetBest, showFigures } from "./readout.js";
 import { Viewer } from "./viewer.js";
 
 const viewer = new Viewer(byId("camera"));
+viewer.options.centroid = true;
 const RATE_WINDOW_MS = 2000;
 let bench = { state: "off" };
 let page = null;
@@ -43,7 +44,7 @@ export function update(status) {
   byId("align-message").hidden = !bench.message;
   byId("align-message").textContent = bench.message;
   byId("shutter").textContent = bench.open ? "Close beam" : "Open beam";
-  byId("crop").textContent = bench.roi ? "Read whole sensor" : "Read this view";
+  byId("crop").textContent = bench.roi ? "Read it all" : "Read this view";
   patterns.update(bench.panels ?? []);
   if (isLive()) for (const [name, follow] of followers) follow(bench[name]);
   else byId("rate").textContent = { off: "Not live", starting: "Opening the bench…", stopping: "Closing…" }[bench.state];

@@ -8,7 +8,7 @@ const written = (value) => (value instanceof Object ? JSON.stringify(value, (_, 
 
 function details({ name, version, reason, plot, summary }) {
   const checks = (summary.checks ?? []).map(
-    ({ what, value, limit, unit }) => `${what}: ${number(value) ?? "unknown"} ${unit} (limit ${number(limit)})`,
+    ({ what, value, limit, unit }) => `${what}: ${number(value) ?? "unknown"} ${unit} (limit ${`${number(limit)} ${unit}`.trim()})`,
   );
   const figures = Object.entries(summary.figures ?? {}).map(([key, value]) => `${key}: ${written(value)}`);
   const picture = plot && el("img", { className: "plot", loading: "lazy", alt: `Plot of ${name}`, src: address("records/plot", { name, version }) });

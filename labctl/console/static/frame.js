@@ -11,18 +11,9 @@ const LOG_RANGE = 1000;
 
 // From counts to a brightness between 0 and 1.
 export function scale(frame, { log, stretch }) {
-  let [low, high] = [0, frame.full_scale];
-  if (stretch) {
-    [low, high] = [high, 0];
-    for (let n = 0; n < frame.pixels.length; n++) {
-      const value = frame.pixels[n];
-      if (value < low) low = value;
-      if (value > high) high = value;
-    }
-    low = frame.spot?.background ?? low;
-    // Without a least span, a dark frame would be a blizzard of noise.
-    high = Math.max(high, low + frame.full_scale / 200);
-  }
+  const low = stretch ? frame.dark : 0;
+  // Without a least span, a dark frame would be a blizzard of noise.
+  const high = stretch ? Math.max(frame.spot.peak, low + frame.full_scale / 200) : frame.full_scale;
   return (counts) => {
     const share = Math.min(Math.max((counts - low) / (high - low), 0), 1);
     return log ? Math.log1p(LOG_RANGE * share) / Math.log1p(LOG_RANGE) : share;
@@ -31,12 +22,13 @@ export function scale(frame, { log, stretch }) {
 
 export function paint(frame, brightness) {
   const colours = new Uint32Array(frame.full_scale + 1);
-  for (let counts = 0; counts < frame.full_scale; counts++) {
+  for (let counts = 0; counts <= frame.spot.peak; counts++) {
     colours[counts] = 0xff000000 | (Math.round(255 * brightness(counts)) * 0x010101);
   }
   colours[frame.full_scale] = SATURATED;
   const image = new ImageData(frame.width, frame.height);
   const target = new Uint32Array(image.data.buffer);
-  for (let n = 0; n < target.length; n++) target[n] = colours[frame.pixels[n]];
+  const { pixels } = frame;
+  for (let n = 0; n < target.length; n++) target[n] = colours[pixels[n]];
   return image;
 }

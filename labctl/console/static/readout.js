@@ -11,8 +11,8 @@ let best = 0;
 const offerFigures = onChange((labels) => {
   const inRegion = (label) => (frame) => sum(frame.powers.filter((_, n) => frame.regions[n].label === label));
   figures = {
-    "Peak above background": ({ spot }) => spot.peak - spot.background,
-    "Total light": ({ light }) => light,
+    "Brightest pixel": ({ spot, dark }) => spot.peak - dark,
+    "Total light": ({ spot, dark, pixels }) => spot.sum - dark * pixels.length,
     ...(labels.length ? { "Light in all regions": ({ powers }) => sum(powers) } : {}),
     ...Object.fromEntries(labels.map((label) => [`Light in region ${label}`, inRegion(label)])),
   };
@@ -26,6 +26,7 @@ export function resetBest() {
 
 export function showFigures(frame) {
   offerFigures(frame.regions.map((region) => region.label));
+  drawHistogram(byId("histogram"), frame.histogram);
   const { spot, left, top, binning } = frame;
   const value = figures[byId("figure").value](frame);
   best = Math.max(best, value);
@@ -33,7 +34,7 @@ export function showFigures(frame) {
   byId("figure-value").textContent = Math.abs(value) < 1e5 ? value.toFixed(0) : counts.format(value);
   byId("figure-value").classList.toggle("error", spot.saturated > 0);
   byId("figure-meter").value = share;
-  byId("figure-best").textContent = `counts, ${percent(share)} of the best so far`;
+  byId("figure-best").textContent = `counts above dark, ${percent(share)} of the best`;
   byId("saturated").hidden = !spot.saturated;
   byId("saturated").textContent = `SATURATED · ${Math.round(spot.saturated * frame.pixels.length)} px`;
   let where = "No spot";
@@ -42,7 +43,6 @@ export function showFigures(frame) {
     where = `Centroid (${x}, ${y}), ${spot.widths.map((side) => (side * binning).toFixed(0)).join(" × ")} sensor px`;
   }
   byId("spot").textContent = `${where}. Peak at ${percent(spot.fill)}.`;
-  drawHistogram(byId("histogram"), frame.histogram);
 }
 
 byId("figure").onchange = byId("figure-reset").onclick = resetBest;

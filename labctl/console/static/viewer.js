@@ -7,7 +7,7 @@ const MOST_ZOOM = 64;
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 export class Viewer {
-  options = { log: false, stretch: true };
+  options = { log: false, stretch: true, centroid: false };
   zoom = 1;
   frame = null;
   onDraw = () => {};
@@ -85,9 +85,11 @@ export class Viewer {
       for (const [column, row] of corners) context.lineTo(x(column), y(row));
       context.closePath();
       context.stroke();
+      context.strokeStyle = "#000";
+      context.strokeText(label, x(corners[0][0]), y(corners[0][1]) - 4);
       context.fillText(label, x(corners[0][0]), y(corners[0][1]) - 4);
     }
-    if (frame.spot?.centroid) drawCross(context, x(frame.spot.centroid[0]), y(frame.spot.centroid[1]));
+    if (this.options.centroid && frame.spot.centroid) drawCross(context, x(frame.spot.centroid[0]), y(frame.spot.centroid[1]));
     this.onDraw(x, y);
   }
 }
