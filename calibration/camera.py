@@ -32,8 +32,8 @@ class Response:
     exposures: Array
     signal: Array
     """Of the spot's brightest pixels, as a share of the full scale."""
-    highest: Array
-    """The fullest of them with its background, as a share of the full scale."""
+    level: Array
+    """The same with the background."""
     watts: float
 
     def line(self) -> Array:
@@ -89,7 +89,7 @@ class CameraRoutine(Routine[Frames]):
             )
         straight = np.abs(response.errors()) <= _STRAIGHT
         straight[:4] = True  # These made the line, so `verify` judges them.
-        linear = 1.0 if straight.all() else float(response.highest[straight.argmin() - 1])
+        linear = 1.0 if straight.all() else float(response.level[straight.argmin() - 1])
         hot, (slope, intercept) = _hot_pixels(long), response.line()
         noise = (short.pixels[::4].astype(np.float32) - data.again.pixels[::4]).std() / 2**0.5
         return Fit(
@@ -104,7 +104,7 @@ class CameraRoutine(Routine[Frames]):
                 "read noise in counts": float(noise),
                 "hot pixels": len(hot),
                 "linear up to": linear,
-                "tested up to": float(response.highest.max()),
+                "tested up to": float(response.level.max()),
                 "exposure less its setting, in s": float(intercept / slope),
                 "joules that fill the spot": float(response.watts / slope),
                 "remark": "dark current cannot be told from room light, nor gain from the beam",
@@ -144,9 +144,9 @@ class CameraRoutine(Routine[Frames]):
         places.plot(*hot.T, ".", markersize=2)
         places.set(xlim=(0, roi.width), ylim=(roi.height, 0), aspect="equal", xlabel="column")
         places.set(ylabel="row", title=f"{len(hot)} hot pixels")
-        curve.plot(100 * data.response.highest, 100 * data.response.errors(), "o-")
+        curve.plot(100 * data.response.level, 100 * data.response.errors(), "o-")
         curve.axhspan(-100 * _STRAIGHT, 100 * _STRAIGHT, color="0.92")
-        curve.set(xlabel="fullest pixel (%)", ylabel="departure (%)", title="Linearity")
+        curve.set(xlabel="share of the full scale (%)", ylabel="departure (%)", title="Linearity")
 
 
 def _dark(taker: Taker, exposure: float) -> Frame:
@@ -176,10 +176,10 @@ def _response(taker: Taker, fills: Array) -> Response:
     for exposure in np.maximum(wanted, config.min_exposure).tolist():
         taker.configure(exposure, roi)
         signal = taker.take(may_saturate=True)[bright]
-        highest = (signal + taker.background().pixels[bright]).max()
-        if highest < top:
-            rows.append((camera.exposure, signal.mean() / top, highest / top))
+        counts = signal + taker.background().pixels[bright]
+        if counts.max() < top:
+            rows.append((camera.exposure, signal.mean() / top, counts.mean() / top))
     if len(rows) < 4:
         raise MeasurementError("the camera's signal jumps about. Is something flickering?")
-    exposures, signals, fullest = np.array(rows).T
-    return Response(exposures, signals, fullest, taker.watts)
+    exposures, signals, levels = np.array(rows).T
+    return Response(exposures, signals, levels, taker.watts)

@@ -136,11 +136,12 @@ def _charts(run: Run, steps: Sequence[StepRecord]) -> Iterator[Chart]:
             axes.set(title=name, xticks=[], yticks=[])
 
     caption = (
-        "Fringes are summed over all pairs of openings. An opening holds several cells, so their "
-        "visibility is above 1 − incoherence. Bars are one standard error."
+        "The first harmonic of the fringes, summed over all pairs. Their visibility is not "
+        "1 − incoherence: an opening holds several cells, and the grating has further orders. "
+        "Bars are one standard error."
     )
     yield Chart("coherence", "Fringes and incoherence", curve, caption, (TWO_COLUMNS, 2.8))
-    caption = "Two steps of the grating, 0.8π apart. The middle spot of each group is the fringe."
+    caption = "Two steps of the grating, 0.8π apart. Every second stripe is where two slits meet."
     yield Chart("fringes", "Frames of the double slits", frames, caption, (TWO_COLUMNS, 2.0))
 
 

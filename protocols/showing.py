@@ -22,7 +22,7 @@ from labctl.files.model import Model
 from labctl.measure.brightness import TARGET, Brightness, find_setting, usable_powers
 from labctl.measure.feeder import Feeder, by_ink, check_images, feeding_seconds, images_power_limit
 from labctl.measure.plates import PlateShooter, changing_seconds, plate_levels, stacked_outlines
-from labctl.measure.random_phase import Cycle, RandomPhase, plan_cycle
+from labctl.measure.random_phase import Cycle, RandomPhase, depth_notes, plan_cycle
 from labctl.measure.reading import Reader
 from labctl.measure.shots import Shooter, frame_bytes, shot_seconds
 from labctl.networks.masks import InputEncoding, MaskInfo
@@ -167,13 +167,18 @@ def plan_showing(layout: Layout, outlook: Outlook) -> Plan:
         points=len(data),
         seconds=seconds + (tries + 1) * shutter_seconds(bench),
         bytes=(len(data) + 1) * layout.exposures * frame_bytes(layout.roi, layout.camera.binning),
-        notes=(layout.cycle.describe(args.exposure),) if layout.cycle else (),
+        notes=(
+            *([layout.cycle.describe(args.exposure)] if layout.cycle else []),
+            *depth_notes(layout.alignment, args.random_phase),
+        ),
         inputs={f"the data set {args.dataset.name or args.dataset.path}": data.digest},
     )
 
 
 class Showing:
     """Gets the bench ready for a layout, and takes a point for each image."""
+
+    _reader: Reader
 
     def __init__(self, layout: Layout, session: Session) -> None:
         self.layout, self.session, self.rig = layout, session, session.rig

@@ -1,4 +1,4 @@
-"""The step that looks at the light of an image in the Fourier plane, with the camera moved there."""
+"""The step that looks at an image's light in the Fourier plane, with the camera moved there."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated, Any

@@ -22,8 +22,8 @@ class KnownSensor:
         Until it is full, a hot pixel is just background. Once full it would pass for bright light.
         """
         pixels = frame.pixels
-        bins = (self.hot - (frame.roi.left, frame.roi.top)) // frame.binning
-        bins = bins[((bins >= 0) & (bins < pixels.shape[::-1])).all(1)].astype(np.intp)
+        bins = np.asarray((self.hot - (frame.roi.left, frame.roi.top)) // frame.binning, np.intp)
+        bins = bins[((bins >= 0) & (bins < pixels.shape[::-1])).all(1)]
         full = bins[pixels[bins[:, 1], bins[:, 0]] >= frame.full_scale]
         if not len(full):
             return pixels

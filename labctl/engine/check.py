@@ -62,7 +62,7 @@ def check_job(
     """Raise `InputError` for the first fault. `records` and `stored` points are already done."""
     estimate = Estimate()
     planner = Planner(job.outlook(download=download), records, out)
-    notes: dict[str, None] = {}
+    notes = dict.fromkeys([] if records else _stale_notes(job))
 
     def follow(call: Call) -> Mapping[str, Any]:
         planned = planner.next(call)
@@ -90,6 +90,15 @@ def check_job(
     estimate.notes = list(notes)
     _require_room(out, estimate.bytes)
     return estimate
+
+
+def _stale_notes(job: Job) -> list[str]:
+    if not job.alignment.calibrations:
+        return []
+    from labctl.routines.api import list_calibrations
+
+    stale = [s.name for s in list_calibrations(job.backend) if s.verdict == "stale"]
+    return [f"Stale calibrations, in use until measured again: {', '.join(stale)}"] * bool(stale)
 
 
 def _require_room(out: Path, needed: int) -> None:

@@ -21,7 +21,8 @@ from labctl.routines import Taker, causes
 RULER_DEPTH = 0.5
 """Near this depth the scattered light tells n best."""
 _GROUPS = 8
-_LEAST_VISIBILITY = 0.4
+_LEAST_SWING = 0.3
+"""From dark to bright in coherent light, as a share of the brightest light."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,13 @@ class Fringes:
         self._spots = {shot: slit.at_spots(frame) - haze for shot, frame in frames.items()}
         self.depths = sorted({shot.depth for shot in frames if shot.depth is not None})
         self._mean, self._swing = self._harmonics(0)
-        if 2 * np.abs(self._swing).sum() < _LEAST_VISIBILITY * self._mean.sum():
+        steps = np.array([frames[shot] for shot in fringe_shots(0)], float) - frames[Shot(None)]
+        if np.ptp(steps, axis=0).max() < _LEAST_SWING * steps.max():
             raise causes.wrong_panel(slit.fourier, "its grating makes no fringes")
+        if 4 * np.abs(self._swing).mean() < _LEAST_SWING * np.percentile(steps.max(0), 99):
+            raise causes.off_sensor(
+                slit.alignment.bench.camera(), "the fringes are not where the registration has them"
+            )
         self.pairs, self._pieces = len(haze), slit.pieces
         if self._parts(RULER_DEPTH, np.ones(self.pairs))[0] > 0.9:
             raise causes.wrong_panel(slit.role, "its random maps leave the fringes as they are")

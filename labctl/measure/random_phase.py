@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import model_validator
 
-from labctl.alignment.alignment import Alignment
+from labctl.alignment.alignment import Alignment, coherence_fact
 from labctl.alignment.grey import level_table, look_up, phase_steps
 from labctl.arrays import Levels
 from labctl.devices import Presentations, SLMConfig
@@ -109,6 +109,24 @@ class Cycle:
         return asdict(self)
 
 
+def _is_measured(alignment: Alignment, spec: RandomPhase) -> bool:
+    """Unmodulated light makes a curve hold for one mean phase, which is the default."""
+    fact = coherence_fact(spec.role, spec.interval, spec.cell)
+    return fact in alignment.facts and spec.mean == RandomPhase(depth=0).mean
+
+
+def depth_notes(alignment: Alignment, spec: RandomPhase | None) -> list[str]:
+    """A warning, where coherence has been calibrated but not for these maps."""
+    if spec is None or not spec.incoherence or _is_measured(alignment, spec):
+        return []
+    if not any(name.startswith(f"coherence/{spec.role}/") for name in alignment.facts):
+        return []
+    return [
+        "Coherence was calibrated for another interval, cell or mean phase, so the depth of these "
+        "maps comes from theory. The step `double_slit` measures what they give"
+    ]
+
+
 def plan_cycle(alignment: Alignment, spec: RandomPhase | None, exposure: float) -> Cycle | None:
     """None where the light is to stay coherent."""
     if spec is None or not (spec.incoherence or spec.depth):
@@ -124,9 +142,8 @@ def plan_cycle(alignment: Alignment, spec: RandomPhase | None, exposure: float) 
             f"a `cell` of {show(spec.cell, 'm')} is not a whole number of the "
             f"{show(config.pitch, 'm')} pixels of {spec.role!r}"
         )
-    depth = spec.depth or alignment.depth(
-        spec.role, spec.incoherence or 0, spec.interval, spec.cell
-    )
+    known = alignment if _is_measured(alignment, spec) else Alignment(bench)
+    depth = spec.depth or known.depth(spec.role, spec.incoherence or 0, spec.interval, spec.cell)
     lead = alignment.settle(spec.role)
     count = math.ceil((lead + exposure + _SLACK) / spec.interval)
     if count * math.prod(cell_grid(config, cell)) > MAX_MAP_BYTES:

@@ -1,6 +1,5 @@
 """Runs routines on a rig: acquires, fits, verifies, and puts the result on the shelf."""
 
-import io
 import json
 import math
 import time
@@ -19,6 +18,7 @@ from labctl.bench.rig import Rig
 from labctl.engine.recovery import with_retries
 from labctl.errors import MeasurementError
 from labctl.files.binary import write_whole
+from labctl.reports.chart import Chart, render
 from labctl.routines.order import Task, bench_tasks, with_needs
 from labctl.routines.routine import Check, Fit
 from labctl.routines.standing import Standing, standings, timestamp
@@ -206,18 +206,13 @@ class Calibrator:
         return Outcome(name, not cause, cause, version, listed, {}, self._frames, seconds)
 
     def _plotted(self, task: Task, data: Any, fit: Fit, outcome: Outcome) -> Outcome:
-        from labctl.reports import panels
-
         assert outcome.version is not None
-        path, picture = self.shelf.plot(task.name, outcome.version), io.BytesIO()
-        with panels.style():
-            figure = panels.new_figure(10, 4.2, simulated=self.rig.simulated)
-            figure.set_layout_engine("constrained")
-            task.routine.plot(figure, data, fit)
-            verdict = "passed" if outcome.passed else "FAILED"
-            figure.suptitle(f"{task.name}, version {outcome.version}: {verdict}")
-            figure.savefig(picture, format="png", dpi=100)
-        write_whole(path, picture.getvalue())
+        path = self.shelf.plot(task.name, outcome.version)
+        title = (
+            f"{task.name}, version {outcome.version}: {'passed' if outcome.passed else 'FAILED'}"
+        )
+        chart = Chart(task.name, title, lambda f: task.routine.plot(f, data, fit), size=(10, 3.8))
+        write_whole(path, render(chart, "png", simulated=self.rig.simulated, titled=True))
         return replace(outcome, plot=str(path))
 
     def _serials(self) -> dict[str, str]:
