@@ -39,7 +39,7 @@ steps:
             random_phase: {{incoherence: $incoherence}}
             exposure: $exposure
   - set_power: {{power: 1 mW}}
-  - capture: {{exposure: 1 s, frames: 3, roi: [960, 960, 128, 128]}}
+  - capture: {{exposure: 1 s, frames: 3, roi: [896, 896, 256, 256], show: {{input: spot}}}}
 """
 SHORT = {"images": 2, "levels": [0.49], "turns": 1}
 

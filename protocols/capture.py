@@ -29,7 +29,7 @@ Written = Annotated[
 
 
 class Capture(Model):
-    """Takes frames of whatever the bench shows."""
+    """Takes frames through the masks, or through test patterns."""
 
     exposure: Duration
     """For each frame."""
@@ -44,7 +44,7 @@ class Capture(Model):
     random_phase: RandomPhase | None = None
     """Maps to cycle during each exposure."""
     show: dict[str, Written] = Field(default_factory=dict)
-    """A test pattern for each of these roles, in place of its mask, for this step only."""
+    """A test pattern for each of these roles, for this step only. A DMD without one is dark."""
 
 
 def _window(args: Capture, outlook: Outlook) -> tuple[CameraConfig, Roi, int]:
@@ -56,6 +56,12 @@ def _window(args: Capture, outlook: Outlook) -> tuple[CameraConfig, Roi, int]:
     return camera, roi, binning
 
 
+def _patterns(args: Capture, outlook: Outlook) -> dict[str, TestPattern]:
+    """What an earlier step left on a DMD would be missing after a resume, so it never counts."""
+    dmds = [role for role in outlook.path_roles() if role in outlook.bench.roles("dmd")]
+    return dict.fromkeys(dmds * args.light, TestPattern(kind="blank")) | args.show
+
+
 def _plan(args: Capture, outlook: Outlook) -> Plan:
     camera, roi, binning = _window(args, outlook)
     check_exposure(camera, args.exposure)
@@ -65,7 +71,7 @@ def _plan(args: Capture, outlook: Outlook) -> Plan:
     seconds = args.frames * shot_seconds(camera, roi, args.exposure, cycle)
     if cycle and cycle.role in args.show:
         raise InputError(f"{cycle.role!r} cannot show both a pattern and the random maps")
-    frames = pattern_frames(outlook.alignment, args.show)
+    frames = pattern_frames(outlook.alignment, _patterns(args, outlook))
     if args.light and outlook.power and (mirrors := dmd_patterns(frames)):
         check_irradiance(outlook.bench, outlook.setup, mirrors, outlook.power)
     camera_alone = not (args.light or args.show)
@@ -97,14 +103,12 @@ def _run(args: Capture, session: Session) -> Result:
         pixels = point.frame.pixels
         return replace(point, extra={"peak": int(pixels.max()), "sum": int(pixels.sum(dtype="u8"))})
 
-    shown = show_patterns(rig, args.show) if args.light or args.show else {}
+    if args.light or args.show:
+        show_patterns(rig, _patterns(args, session.outlook))
     if args.light:
         with rig.light():
             session.collect(args.frames, take)
     points = session.collect(args.frames, take)
-    # A resumed run would not put these back, so no later step may depend on them.
-    if lit := dmd_patterns(shown):
-        show_patterns(rig, dict.fromkeys(lit, "blank"))
     peak = total = 0
     for first in range(0, len(points), 4096):
         extras = points[first : first + 4096].extras

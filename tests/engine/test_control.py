@@ -66,6 +66,19 @@ def test_a_sweep_takes_the_product_in_an_order_from_the_seed(tmp_path):
     ]
 
 
+def test_a_capture_does_not_see_the_image_that_an_earlier_step_left(tmp_path):
+    text = f"""
+        steps:
+          - upload_masks: {{file: '{MASKS}'}}
+          - classify: {{dataset: {{name: mnist, count: 1}}}}
+          - set_power: {{power: 5 mW}}
+          - capture: {{exposure: 1 s, light: false}}
+          - capture: {{exposure: 1 s}}
+    """
+    *_, blocked, lit = dry_run(write_protocol(tmp_path, text)).results
+    assert lit["mean"] == pytest.approx(blocked["mean"], rel=1e-3)
+
+
 @pytest.mark.parametrize(("text", "name"), [(SWEEP, "p.yaml"), (SCRIPT, "p.py")])
 def test_a_stopped_run_resumes_to_the_same_frames(tmp_path, text, name):
     protocol = write_protocol(tmp_path, text, name)
