@@ -27,7 +27,7 @@ class UploadMasks(MaskSource):
     train: AnyRecipe | None = None
     """What to train, in place of a file. The same training is never done twice."""
     adapt: Adaptation | None = None
-    """Fine-tunes the masks for the bench as `bench-model` measured it. `true` takes the defaults."""
+    """Fine-tunes the masks for the bench that `bench-model` measured. `true` takes defaults."""
 
     @field_validator("adapt", mode="before")
     @classmethod
