@@ -83,7 +83,7 @@ def fit_response(readings: Readings, two_pi_level: float, unmodulated: complex =
 
     def misfit(values: Array) -> Array:
         errors = (predict(readings, response(values)) - readings.power) / readings.power.max()
-        return np.r_[errors, _STIFFNESS * np.diff(values[3:], 3), values[4]]
+        return np.hstack([errors, _STIFFNESS * np.diff(values[3:], 3), values[4]])
 
     starts = [np.r_[unmodulated.real, unmodulated.imag, 0.2, span * nominal] for span in _SPANS]
     starts.sort(key=lambda values: float(np.sum(misfit(values) ** 2)))

@@ -49,8 +49,8 @@ class Probe(ABC):
             powers = self.orders(self.take(self.grating(first, second, period)), period)
             rows += [(first, second, period, order, power) for order, power in enumerate(powers)]
         table = np.array(rows)
-        levels, period, order = (table[:, part].astype(int) for part in (slice(2), 2, 3))
-        readings = Readings(levels, period, order, table[:, 4], self.leaky)
+        whole = table[:, :4].astype(int)
+        readings = Readings(whole[:, :2], whole[:, 2], whole[:, 3], table[:, 4], self.leaky)
         self.require_contrast(readings)
         return readings
 

@@ -94,7 +94,7 @@ class Registration(Routine[Survey]):
             assert marks is not None
             axes = figure.add_subplot(1, 2, n + 1, aspect="equal")
             errors = marks.errors(fit_map(marks, name, keystone=keystone))
-            axes.scatter(*marks.seen.T, c=marks.power, s=12, cmap="viridis")
+            axes.scatter(marks.seen[:, 0], marks.seen[:, 1], c=marks.power, s=12, cmap="viridis")
             axes.quiver(*marks.seen.T, *errors.T, angles="xy", width=0.004)
             axes.set(xlabel="camera column", ylabel="camera row")
             axes.set_title(f"{name}: residuals, {rms(errors):.2f} px rms", fontsize="medium")

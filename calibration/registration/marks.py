@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from labctl.alignment.grey import phase_levels
-from labctl.arrays import Array
+from labctl.arrays import Array, Levels
 from labctl.devices import Pattern
 from labctl.devices.slm import PanelConfig
 from labctl.errors import MeasurementError
@@ -153,7 +153,7 @@ class DiffuserMarks(Marks):
         self.half = 0.4 * side / self.pixel
         self.spacing = int(self.half / 2.5)
         radius = parts.lever / (4 * _STRIPE * self.pixel)
-        self._shown = {
+        self._shown: dict[str, Levels | Pattern] = {
             parts.dmd: parts.square(side),
             parts.fourier: parts.stop(taker.alignment, fourier_centre, radius),
         }

@@ -47,8 +47,9 @@ class Optics:
             )
         )
 
-    def intensities(self, light: Tensor, pupil: Tensor, chosen: Tensor | slice) -> Tensor:
+    def intensities(self, fields: tuple[Tensor, Tensor], chosen: Tensor | slice) -> Tensor:
         """Transposing on the way makes every product one large matrix product."""
+        light, pupil = fields
         field = ((self.inputs[chosen] * light) @ self.first[0].T).mT @ self.first[1].T
         field = field * (self.screens[chosen] * pupil).mT
         field = (field @ self.second[1].T).mT @ self.second[0].T
@@ -56,7 +57,7 @@ class Optics:
 
     def predict(self, light: Array, pupil: Array) -> Array:
         """The frames, with the gain and the even glow that fit them best."""
-        modelled = self.intensities(as_tensor(light), as_tensor(pupil), slice(None)).numpy()
+        modelled = self.intensities((as_tensor(light), as_tensor(pupil)), slice(None)).numpy()
         gain, glow = np.polyfit(modelled.ravel()[::7], self.frames.numpy().ravel()[::7], 1)
         return np.asarray(gain * modelled + glow)
 
@@ -128,7 +129,7 @@ class Solution:
 def solve(data: Speckles, parts: FourF, alignment: Alignment, steps: int) -> Solution:
     optics, unknowns = Optics(data, parts, alignment), Unknowns(data, parts)
     with torch.no_grad():
-        gain = optics.frames.mean() / optics.intensities(*unknowns(), slice(None)).mean()
+        gain = optics.frames.mean() / optics.intensities(unknowns(), slice(None)).mean()
     roots = (optics.frames.clamp_min(0) + _FLOOR).sqrt()
     optimiser = torch.optim.Adam(unknowns.parameters(), betas=(0.85, 0.99), eps=1e-9)
     fine = [*unknowns.light_phase.weights[-1:], *unknowns.light_level.weights[-1:]]
@@ -136,11 +137,11 @@ def solve(data: Speckles, parts: FourF, alignment: Alignment, steps: int) -> Sol
     order = np.concatenate(
         [rng.permutation(len(roots)) for _ in range(steps * _BATCH // len(roots) + 1)]
     )
-    for step, chosen in enumerate(torch.from_numpy(order).split(_BATCH)[:steps]):
+    for step, chosen in enumerate(torch.split(torch.from_numpy(order), _BATCH)[:steps]):
         optimiser.param_groups[0]["lr"] = min((step + 1) / 5, 1, 1.6 * (1 - step / steps))
         optimiser.zero_grad()
         glow = _FLOOR * (1 + 0.05 * unknowns.glow).clamp_min(0.1)
-        modelled = (gain * optics.intensities(*unknowns(), chosen) + glow).sqrt()
+        modelled = (gain * optics.intensities(unknowns(), chosen) + glow).sqrt()
         loss = nn.functional.smooth_l1_loss(modelled, roots[chosen], beta=0.2)
         # This keeps the finest splines from following noise where there is little light.
         torch.autograd.backward(loss + 1e-5 * sum(w.square().mean() for w in fine))

@@ -154,7 +154,7 @@ def _sampled(frame: Array, points: Array) -> Array:
 
     sharpen = np.array([-1, 26, -1], np.float32) / 24
     frame = cv2.sepFilter2D(frame, -1, sharpen, sharpen)
-    return np.asarray(cv2.remap(frame, points.astype(np.float32), None, cv2.INTER_LANCZOS4))  # type: ignore[call-overload]
+    return np.asarray(cv2.remap(frame, points.astype(np.float32), None, cv2.INTER_LANCZOS4))
 
 
 def _inputs(taker: Taker, parts: FourF, grids: Grids, patterns: list[Pattern]) -> Array:

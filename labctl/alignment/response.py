@@ -53,4 +53,4 @@ def edge_weights(pixels: int, crosstalk: float) -> Array:
 
     distances = np.subtract.outer(centres(pixels * SAMPLES, 1 / SAMPLES), centres(pixels + 1, 1.0))
     # Vanishing weights would be denormal in single precision, which is slow.
-    return np.round(-np.diff(ndtr(distances / max(crosstalk, 1e-3))), 12)
+    return np.asarray(np.round(-np.diff(ndtr(distances / max(crosstalk, 1e-3))), 12))

@@ -208,9 +208,8 @@ class Calibrator:
     def _plotted(self, task: Task, data: Any, fit: Fit, outcome: Outcome) -> Outcome:
         assert outcome.version is not None
         path = self.shelf.plot(task.name, outcome.version)
-        title = (
-            f"{task.name}, version {outcome.version}: {'passed' if outcome.passed else 'FAILED'}"
-        )
+        verdict = "passed" if outcome.passed else "FAILED"
+        title = f"{task.name}, version {outcome.version}: {verdict}"
         chart = Chart(task.name, title, lambda f: task.routine.plot(f, data, fit), size=(10, 3.8))
         write_whole(path, render(chart, "png", simulated=self.rig.simulated, titled=True))
         return replace(outcome, plot=str(path))

@@ -132,7 +132,7 @@ def _cell_sources(field: Array, owner: Array, cells: int) -> tuple[Array, float,
     mass = np.maximum(mass, np.finfo(float).tiny)
     spread = (square / mass - (x / mass) ** 2 - (y / mass) ** 2) @ strength / (2 * total)
     # Widths come in steps, so that the image of a cell can be used again.
-    width = round(_width_for(spread) * 8) / 8
+    width = round(_width_for(float(spread)) * 8) / 8
     return np.asarray(strength), total / float(size @ size), width
 
 

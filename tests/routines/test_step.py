@@ -109,7 +109,7 @@ def test_the_regions_follow_a_camera_that_moves_and_stop_where_it_is_too_far(tmp
     assert not any("shift" in extra for extra in still.points.extras)
 
     knock[:] = 0.25e-3, 0
-    with pytest.raises(MeasurementError, match="beyond `drift.limit`") as caught:
+    with pytest.raises(MeasurementError, match=r"beyond `drift\.limit`") as caught:
         dry_run(protocol)
     assert len(labctl.open_run(caught.value.run).points) == 3
 
