@@ -10,7 +10,7 @@ from labctl.alignment.alignment import Alignment
 from labctl.alignment.shelf import Shelf
 from labctl.bench.backend import Backend, Level, Request, make_backend
 from labctl.bench.config import bench_from
-from labctl.engine.library import shipped_protocols
+from labctl.engine.library import shipped_benches, shipped_protocols
 from labctl.engine.protocol_file import YamlProtocol, load_yaml_protocol
 from labctl.engine.script import ScriptProtocol, load_script
 from labctl.engine.step import Outlook
@@ -67,7 +67,8 @@ def find_bench(
 ) -> Path:
     """A shipped bench describes no real one, so it serves simulated runs alone."""
     if named is not None:
-        return Path(named)
+        by_name = level != "real" and not Path(named).is_file()
+        return shipped_benches().get(str(named), Path(named)) if by_name else Path(named)
     if protocol and protocol.bench and (level != "real" or not shipped):
         return protocol.bench
     folders = [protocol.path.parent] if protocol and not shipped else []

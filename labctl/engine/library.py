@@ -13,5 +13,9 @@ def shipped_protocols() -> dict[str, Path]:
     return {path.stem: path for folder in _folders() for path in sorted(folder.glob("*.yaml"))}
 
 
+def shipped_benches() -> dict[str, Path]:
+    return {path.stem: path for folder in _folders() for path in folder.glob("benches/*.yaml")}
+
+
 def shipped_masks() -> list[Path]:
     return [path for folder in _folders() for path in sorted(folder.glob("masks/*.npz"))]
