@@ -40,9 +40,9 @@ _FACTS_USED = (MODEL, "placement", "phases", "unmodulated", "crosstalk")
 class Adaptation(Model):
     dataset: DatasetSpec | None = None
     """The training images. By default those that the masks were trained on."""
-    steps: Annotated[int, Field(ge=1, le=1_000_000)] = 200
+    steps: Annotated[int, Field(ge=1, le=1_000_000)] = 400
     """Batches of 250 images."""
-    rate: Annotated[float, Field(gt=0, le=10)] = 0.1
+    rate: Annotated[float, Field(gt=0, le=10)] = 0.04
     """The peak learning rate."""
     distortion: Annotated[Share, Field(le=0.3)] = 0.1
     """How much each image is stretched and sheared at random, rms. It makes few images do."""

@@ -11,8 +11,8 @@ from labctl.alignment.shelf import Shelf
 from labctl.bench.backend import Backend
 from labctl.bench.rig import Rig, claim
 from labctl.devices.slm import PanelConfig
-from labctl.engine.job import choose_level, find_bench, load_backend
-from labctl.engine.operator import answer_by_itself, ask_in_terminal
+from labctl.engine.job import choose_backend
+from labctl.engine.operator import operator_for
 from labctl.engine.recovery import with_retries
 from labctl.errors import InputError, MeasurementError
 from labctl.optics.geometry import affine, transform
@@ -60,11 +60,10 @@ def calibrate(
     """
     if force and verify:
         raise InputError("choose one of --force and --verify")
-    backend, wanted = _backend(bench, dry_run, emulate, flaws), _names(routines)
+    backend, wanted = choose_backend(bench, dry_run, emulate, flaws), _names(routines)
     named = matching(bench_tasks(backend.bench), wanted)
-    ask = ask_in_terminal if backend.level == "real" else answer_by_itself
     # The start is nominal, since results that runs refuse are just what has to be measured again.
-    with claim(backend, Alignment(backend.bench), ask) as rig:
+    with claim(backend, Alignment(backend.bench), operator_for(backend.level)) as rig:
         began = rig.clock.now()
         with_retries(rig, rig.start, progress)
         calibrator = Calibrator(rig, progress)
@@ -98,7 +97,7 @@ def calibrations(
     flaws: int | None = None,
 ) -> list[Standing]:
     """Each result with its verdict, version, age and plot. Touches no device."""
-    found = list_calibrations(_backend(bench, dry_run, emulate, flaws))
+    found = list_calibrations(choose_backend(bench, dry_run, emulate, flaws))
     chosen = matching([standing.name for standing in found], _names(routines))
     return [standing for standing in found if standing.name in chosen]
 
@@ -120,7 +119,7 @@ def roll_back(
 
     Where there is none, and for version 0, the bench file's nominal values hold again.
     """
-    backend, wanted = _backend(bench, dry_run, emulate, flaws), _names(routines)
+    backend, wanted = choose_backend(bench, dry_run, emulate, flaws), _names(routines)
     if not wanted:
         raise InputError("name the routine to roll back. `labctl calibrate --list` shows them")
     shelf = Shelf.of(backend)
@@ -181,11 +180,6 @@ def save_centre(rig: Rig, role: str, column: float, row: float) -> Calibration:
     others = [c for c in rig.alignment.calibrations if c.name != saved.name]
     rig.align(Alignment(bench, [*others, saved]))
     return saved
-
-
-def _backend(bench: str | Path | None, dry_run: bool, emulate: bool, flaws: int | None) -> Backend:
-    level = choose_level(dry_run, emulate, flaws)
-    return load_backend(find_bench(bench, level), level, flaws)
 
 
 def _names(routines: Names) -> list[str]:

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hidden_truth import power_error, true_incoherence
 from routine_benches import SMALL_CAMERA, calibrate, flawed_bench, install_only, verdicts
 from small_bench import dry_run, write_protocol
-from true_basics import power_error, true_incoherence
 
 import labctl
 from labctl.alignment.regions import Patch
