@@ -64,7 +64,8 @@ class _Adapter(Device):
         try:
             base = getattr(import_module(f"{package}.{base_module}"), base_name)
         except ImportError as error:
-            raise self.fault(f"needs slmsuite ({error}). Install `labctl[slmsuite]`") from error
+            install = 'pip install --no-deps "slmsuite==0.5.*" tqdm'
+            raise self.fault(f"needs slmsuite ({error}). Run `{install}`") from error
         module = self.surroundings.vendor or import_module(f"{package}.{module_name}")
         found = getattr(module, name, None)
         if not (isinstance(found, type) and issubclass(found, base)) or inspect.isabstract(found):

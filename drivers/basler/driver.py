@@ -57,7 +57,7 @@ class Basler(Camera):
             try:
                 from pypylon import pylon
             except ImportError as error:
-                raise self.fault("needs pypylon. Install `labctl[basler]`") from error
+                raise self.fault("needs pypylon. Run `pip install pypylon`") from error
             self._pylon = pylon
         with self._errors(
             "cannot be opened",
