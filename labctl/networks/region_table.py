@@ -14,6 +14,10 @@ _ALIASES = {"class": "label", "name": "label", "w": "width", "size": "width", "h
 _IGNORED = ("", "#", "index", "note", "notes", "comment", "comments", "remarks", "description")
 _SIGNS = {"+": 1, "1": 1, "+1": 1, "1.0": 1, "-": -1, "-1": -1, "-1.0": -1}
 _HEADING = re.compile(r"([^\s_/(\[]*)[\s_/(\[]*(?:in )?(.*?)[)\]]?", re.DOTALL)
+_UNIT = re.compile(r"[(\[]?([a-zµμ]*m)[)\]]?", re.IGNORECASE)
+_FLOAT = re.compile(r"-?\d{1,9}[.,]\d+([eE][-+]?\d\d?)?")
+
+Columns = list[tuple[str, str]]
 
 
 def read_regions(path: Path) -> tuple[Region, ...]:
@@ -32,6 +36,9 @@ def read_regions(path: Path) -> tuple[Region, ...]:
     for line, cells in rows:
         if len(cells) > len(columns):
             raise table.error(line, f"{len(cells)} cells, but only {len(columns)} headings")
+        if not regions and _holds_units(columns, cells):
+            columns = _with_units(table, line, columns, cells)
+            continue
         fields: dict[str, object] = {}
         for (name, unit), cell in zip(columns, cells, strict=False):
             if cell and name in _LENGTHS:
@@ -45,12 +52,38 @@ def read_regions(path: Path) -> tuple[Region, ...]:
     numbers.finish()
     if not regions:
         raise InputError(f"{path}: has no regions below its headings")
-    return tuple(regions)
+    return _with_whole_labels(regions)
+
+
+def _with_whole_labels(regions: list[Region]) -> tuple[Region, ...]:
+    """NumPy and pandas save the class 7 in a table of floats as 7.0 or 7.000e+00."""
+    numbers = [float(r.label.replace(",", ".")) for r in regions if _FLOAT.fullmatch(r.label)]
+    if len(numbers) < len(regions) or not all(number.is_integer() for number in numbers):
+        return tuple(regions)
+    pairs = zip(regions, numbers, strict=True)
+    return tuple(region.model_copy(update={"label": str(int(n))}) for region, n in pairs)
+
+
+def _holds_units(columns: Columns, cells: list[str]) -> bool:
+    named = {name: cell for (name, _), cell in zip(columns, cells, strict=False)}
+    return all(_UNIT.fullmatch(named.get(name, "")) for name in ("x", "y"))
+
+
+def _with_units(table: Table, line: int, columns: Columns, cells: list[str]) -> Columns:
+    """Origin and data loggers put the units in a row of their own, below the headings."""
+    merged = []
+    for (name, unit), cell in zip(columns, [*cells, *[""] * len(columns)], strict=False):
+        match = _UNIT.fullmatch(cell) if name in _LENGTHS else None
+        below = match[1].lower() if match else unit
+        if unit not in ("", below):
+            raise table.error(line, f"{name} is in {below} here, but in {unit} in its heading")
+        merged.append((name, below))
+    return merged
 
 
 def _column(heading: str) -> tuple[str, str]:
     """The field and the unit in a heading such as "X (mm)", "x [mm]" or "x_mm"."""
-    match = _HEADING.fullmatch(heading[:100])
+    match = _HEADING.fullmatch(heading[:100].replace("（", "(").replace("）", ")"))
     name, unit = match.groups() if match else (heading, "")
     # Headings are often in capitals, and no bench is measured in megametres.
     return _ALIASES.get(name.lower(), name.lower()), unit.lower()
