@@ -30,6 +30,6 @@ def load(group: str, name: str) -> Any:
 def suggest(wrong: str, choices: Iterable[str]) -> str:
     """A sentence that points from a mistyped name to the right one."""
     known = list(choices)
-    if close := get_close_matches(wrong, known, n=1):
+    if close := get_close_matches(wrong, known, 1) or get_close_matches(wrong.lower(), known, 1):
         return f"Did you mean {close[0]!r}?"
     return f"Choose from: {', '.join(known)}." if known else "There are none to choose from."

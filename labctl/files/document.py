@@ -14,6 +14,15 @@ from labctl.files.yaml import Location
 from labctl.registry import suggest
 
 M = TypeVar("M", bound=BaseModel)
+# pydantic's own words for these are Python's.
+_EXPECTED = {
+    **dict.fromkeys(("model_type", "dict_type"), "keys and values"),
+    **dict.fromkeys(("tuple_type", "list_type"), "a list in [square brackets]"),
+    **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "a whole number"),
+    **dict.fromkeys(("float_type", "float_parsing"), "a plain number"),
+    **dict.fromkeys(("bool_type", "bool_parsing"), "true or false"),
+    "string_type": "text",
+}
 
 
 @dataclass(frozen=True)
@@ -74,8 +83,10 @@ def _explain(model: type[BaseModel], fault: Any) -> str:
         return f"the key {key!r} is missing"
     if fault["type"] == "value_error":
         cause = str(fault["ctx"]["error"])
-    elif fault["type"] in ("model_type", "dict_type"):
-        cause = f"expected keys and values, not {fault['input']!r:.60}"
+    elif fault["input"] is None:
+        cause = "has no value"
+    elif fault["type"] in _EXPECTED:
+        cause = f"expected {_EXPECTED[fault['type']]}, not {fault['input']!r:.60}"
     else:
         cause = f"{fault['msg'].replace('Input should', 'must')}, not {fault['input']!r:.60}"
     return f"{key}: {cause}" if key else cause

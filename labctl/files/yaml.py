@@ -172,6 +172,8 @@ def _syntax_error(name: str, error: Any) -> str:
         problem += f". {_WINDOWS_PATH}"
     elif "'\\t'" in problem:
         problem = "a tab. YAML needs spaces"
+    elif "'`'" in problem:
+        problem = "a backtick. Remove the ``` lines that were copied with an example, or add quotes"
     elif "mapping values" in problem or "expected ':'" in problem:
         problem += (
             ". Here and just above, check the indentation and that an ordinary space follows "

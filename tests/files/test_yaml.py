@@ -139,3 +139,17 @@ def test_every_fault_is_given_with_its_line(tmp_path):
 def test_missing_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"absent\.yaml: cannot be read"):
         read_document(tmp_path / "absent.yaml")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("name:", "line 1: name: has no value"),
+        ("steps: 28", r"steps: expected a list in \[square brackets\], not 28"),
+        ("NAME: a", "Did you mean 'name'"),
+        ("```yaml\nname: a\n```", "line 1: a backtick. Remove the ``` lines"),
+    ],
+)
+def test_slips_are_named_in_plain_words(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        load(tmp_path, text)
