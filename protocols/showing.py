@@ -1,11 +1,13 @@
 """What all steps that show images and read regions have in common: arguments, plan and loop."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from pydantic import field_validator
 
 from labctl.alignment.alignment import Alignment
 from labctl.alignment.regions import outlines, patches, roi_around
@@ -39,6 +41,11 @@ from .timing import power_seconds, shutter_seconds
 _PROBES = 4
 _PROBES_FROM = 200
 _METER_EVERY = 20.0
+_EXAMPLES = {
+    "input": "the images as they were in training, such as "
+    "`input: {shape: [28, 28], pitch: 75.6 um, encoding: binary}`",
+    "regions": "a table with the columns label, x, y and width, such as `regions: detectors.csv`",
+}
 
 
 class ShowImages(Model):
@@ -52,6 +59,16 @@ class ShowImages(Model):
     """Images on which the power is chosen. By default the data set's training images."""
     drift: Drift | None = Drift()
     """How a bench with a `drift-reference` calibration is watched. `null` switches that off."""
+
+    @field_validator("training")
+    @classmethod
+    def _training_by_default(cls, spec: DatasetSpec | None) -> DatasetSpec | None:
+        """Elsewhere a set without `split` means its test images, on which nothing is chosen."""
+        if spec and "split" not in spec.model_fields_set:
+            with suppress(InputError):  # Files that have no splits are taken as they are.
+                path = training_split(spec).path
+                return spec.model_copy(update={"path": path, "split": "train"})
+        return spec
 
 
 @dataclass(frozen=True)
@@ -105,9 +122,10 @@ def lay_out(args: ShowImages, outlook: Outlook) -> Layout:
     if info is None:
         raise InputError("there are no masks yet. Put `upload_masks` before this step")
     if info.input is None or not info.regions:
-        missing = "input" if info.input is None else "regions"
+        missing = [key for key in _EXAMPLES if not getattr(info, key)]
         raise InputError(
-            f"the masks do not state their `{missing}`. Add that key to `upload_masks`"
+            f"the masks do not state their {' or '.join(f'`{key}`' for key in missing)}. "
+            f"Add to `upload_masks` {' and '.join(_EXAMPLES[key] for key in missing)}"
         )
     if info.decoder and (args.random_phase or outlook.setup != MAIN_SETUP):
         raise InputError("an OAM decoder needs the `main` set-up, and no `random_phase`")
@@ -170,9 +188,19 @@ def plan_showing(layout: Layout, outlook: Outlook) -> Plan:
         notes=(
             *([layout.cycle.describe(args.exposure)] if layout.cycle else []),
             *depth_notes(layout.alignment, args.random_phase),
+            *_background_notes(args.dataset, data.images),
         ),
         inputs={f"the data set {args.dataset.name or args.dataset.path}": data.digest},
     )
+
+
+def _background_notes(spec: DatasetSpec, images: Array) -> list[str]:
+    if spec.path is None or spec.invert or np.median(images[:_PROBES_FROM, [0, -1]]) < 128:
+        return []
+    return [
+        f"The images in {spec.path.name} have a light background. For masks that were trained "
+        "on a dark one, as MNIST has, add `invert: true`."
+    ]
 
 
 class Showing:

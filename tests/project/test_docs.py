@@ -5,7 +5,10 @@ import runpy
 import shlex
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
+from scipy.io import savemat
 from small_bench import command, write_bench
 
 import labctl
@@ -63,6 +66,27 @@ def test_the_bench_and_its_simulation(folder):
     (folder / "part.yaml").write_text(blocks("simulation.md", "yaml")[0], encoding="utf-8")
     write_bench(folder, **read_document(folder / "part.yaml").data)
     assert labctl.check("classify.yaml", dry_run=True).points == 500
+
+
+def test_an_outside_mask_and_a_folder_of_pictures(folder):
+    (folder / "from matlab").mkdir()
+    savemat(folder / "from matlab" / "net.mat", {"phase": np.eye(64) * 2.5})
+    (folder / "detectors.csv").write_text(blocks("masks.md", "csv")[0], encoding="utf-8")
+    for name in ("coat", "bag"):
+        (folder / "scans" / name).mkdir(parents=True)
+        Image.new("L", (40, 50), 200).save(folder / "scans" / name / "1.png")
+    steps = blocks("masks.md", "yaml")[1] + blocks("data.md", "yaml")[1]
+
+    def check(text):
+        (folder / "p.yaml").write_text(f"steps:\n{text}", encoding="utf-8")
+        return labctl.check("p.yaml", dry_run=True)
+
+    estimate = check(steps)
+    assert (estimate.points, estimate.notes) == (2, [])
+    assert "light background" in check(steps.replace(", invert: true", "")).notes[0]
+    with pytest.raises(labctl.InputError, match=r"`input: \{shape.*`regions: "):
+        check(re.sub(r" +(input|regions):.*\n", "", steps))
+    exec(blocks("masks.md", "python")[0], {})
 
 
 def test_the_reference_is_up_to_date():
