@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that all start quickly."""
 
+from typing import Annotated
+
 import typer
 
 from labctl.cli import bench, calibrating, console, results, running, setting_up
@@ -19,7 +21,25 @@ for _command in (
     *calibrating.COMMANDS,
     *console.COMMANDS,
 ):
-    app.command()(_command)
+    # Left to itself, the list of commands cuts each summary short.
+    app.command(short_help=(_command.__doc__ or "").partition(". ")[0].rstrip("."))(_command)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"labctl {version('labctl')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 Routines = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[ROUTINE]...", help="Routines, or results such as 'settling fourier'."),
+    typer.Argument(metavar="ROUTINE", help="Routines, or results such as 'settling fourier'."),
 ]
 
 

@@ -15,7 +15,7 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that
 
 def report(
     folders: Annotated[
-        list[Path], typer.Argument(metavar="RUN...", help="A run's folder, or several to compare.")
+        list[Path], typer.Argument(metavar="RUN", help="A run's folder, or several to compare.")
     ],
     out: Annotated[
         Path | None,

@@ -25,7 +25,7 @@ from labctl.cli.options import (
 from labctl.errors import InputError, LabctlError
 
 ProtocolName = Annotated[
-    str, typer.Argument(metavar="PROTOCOL", help="A file, or a shipped protocol's name.")
+    str, typer.Argument(metavar="PROTOCOL", help="A file, or a name from `labctl protocols`.")
 ]
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
 

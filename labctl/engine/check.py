@@ -41,6 +41,9 @@ class _Unmeasured(Mapping[str, Any]):
     def __init__(self, where: str) -> None:
         self._where = where
 
+    def __repr__(self) -> str:
+        return "<not measured yet: labctl is checking the script>"
+
     def __getitem__(self, key: str) -> Any:
         raise _NeedsMeasurement(self._where)
 

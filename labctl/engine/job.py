@@ -56,7 +56,8 @@ def load_protocol(name: str | Path) -> tuple[Protocol, bool]:
     if not path.is_file():
         library = shipped_protocols()
         if str(name) not in library:
-            hint = suggest(str(name), library)
+            own = [file.name for file in sorted(Path().glob("*.y*ml")) if file.name != USUAL_BENCH]
+            hint = suggest(str(name), [*own, *library])
             raise InputError(f"{name}: no such file, and no shipped protocol of that name. {hint}")
         path, shipped = library[str(name)], True
     return (load_script if path.suffix.lower() == ".py" else load_yaml_protocol)(path), shipped

@@ -58,6 +58,9 @@ class Points(Sequence[Point]):
     def __init__(self, folder: Path, ids: range) -> None:
         self.folder, self.ids = folder, ids
 
+    def __repr__(self) -> str:
+        return f"<{len(self)} points of {self.folder.name}>"
+
     def __len__(self) -> int:
         return len(self.ids)
 
@@ -127,6 +130,9 @@ class Frames(Sequence[Counts]):
 
     def __init__(self, points: Points) -> None:
         self._points = points
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} frames of {self._points.folder.name}>"
 
     def __len__(self) -> int:
         return len(self._points)

@@ -1,6 +1,7 @@
 """A stored run, finished or not. Every property reads the folder afresh."""
 
 import json
+import operator
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,9 @@ class Run:
         self.folder = folder.resolve()
         path = self.folder / MANIFEST
         if not path.is_file():
-            raise InputError(f"{folder}: not a run folder, as it has no {MANIFEST}")
+            inside = find_runs(folder)
+            hint = f". The newest run in it is {inside[-1]}" if inside else ""
+            raise InputError(f"{folder}: not a run folder, as it has no {MANIFEST}{hint}")
         with reading(path, "a run's manifest"):
             self.manifest: dict[str, Any] = json.loads(path.read_bytes())
             version = self.manifest.get("format_version")
@@ -92,6 +95,8 @@ class Run:
         return [Event(*row) for row in rows]
 
     def points_of(self, step: int) -> Points:
+        """The points of the step with this number, such as a result's `step`."""
+        step = operator.index(step)  # SQLite would take a name or a NumPy number, and find nothing.
         points = self.points
         rows = query(self.folder, "SELECT first_point FROM steps WHERE id >= ? LIMIT 2", step)
         edges = [*(first for (first,) in rows), len(points), len(points)]
