@@ -9,12 +9,15 @@ from labctl.alignment.panels import plane_positions
 from labctl.arrays import Array, Levels
 from labctl.devices import Pattern, SLMConfig
 from labctl.routines import Taker, causes
+from labctl.routines.beacon import find_beacon, spot_weights
+from labctl.routines.chain import Chain
 
 from ..four_f import FourF, axis_of, frame_positions, require_image
 from .fit import Readings
 
 _FILL = 0.35
 """Unmodulated light can make one grey level twice as bright as another."""
+_NEVER_DARK = "no grey level is dark, as between polarisers"
 
 
 class Probe(ABC):
@@ -146,6 +149,40 @@ class AmplitudeProbe(Probe):
         return [float(frame[self._lit].sum())]
 
     def require_contrast(self, readings: Readings) -> None:
-        # Unmodulated light lets a phase panel change the power too, but never by this much.
-        if readings.power.min() > 0.25 * readings.power.max():
-            raise causes.wrong_panel(self.role, "no grey level is dark, as between polarisers")
+        if not _goes_dark(readings):
+            raise causes.wrong_panel(self.role, _NEVER_DARK)
+
+
+class ChainProbe(Probe):
+    """The far field of a chain of panels, in which only order 0 stays in the spot.
+
+    Between polarisers, a grating's two levels interfere there, which shows the phase they carry.
+    """
+
+    def __init__(self, taker: Taker, role: str, chain: Chain) -> None:
+        super().__init__(taker, role)
+        # The first orders then lie this many widths of the spot away from it.
+        half = abs(chain.lever(role)[0]) / (24 * chain.widest_spot) / self.config.pitch / 2
+        self.periods = 2 * max(round(half), 2), 2 * max(round(half / 3), 1)
+        taker.show()
+        roi = find_beacon(taker, chain.widest_spot)
+        blank = taker.expose(roi, fill=_FILL, first=taker.rig.camera.exposure or 0)
+        self._weights = spot_weights(taker, blank)
+
+    def orders(self, frame: Array, period: int) -> list[float]:
+        return [float(np.vdot(self._weights, frame))]
+
+    def require_contrast(self, readings: Readings) -> None:
+        super().require_contrast(readings)
+        if np.sum(readings.levels[:, 0] == readings.levels[:, 1]) < 5:
+            return
+        if self.config.mode == "amplitude" and not _goes_dark(readings):
+            raise causes.wrong_panel(self.role, _NEVER_DARK)
+        if self.config.mode == "phase" and _goes_dark(readings):
+            raise causes.wrong_panel(self.role, "a grey level is dark, as between polarisers")
+
+
+def _goes_dark(readings: Readings) -> bool:
+    """Unmodulated light lets even levels of a phase panel change the power too, but not so much."""
+    even = readings.power[readings.levels[:, 0] == readings.levels[:, 1]]
+    return bool(even.min() <= 0.25 * even.max())

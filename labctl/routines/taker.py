@@ -41,6 +41,8 @@ class Taker:
         self.rng = np.random.default_rng(self._key)
         self.last: Frame | None = None
         """The latest frame as the camera gave it, with its times."""
+        self.fill = 0.0
+        """How much of its range the fullest pixel of the latest `take` has used."""
         self._shooter = Shooter(rig)
         self._backgrounds: dict[tuple[float, Roi, int], Frame] = {}
         self._mark()
@@ -100,7 +102,7 @@ class Taker:
             self.set_power(high if keep_power else min(dose / count, high))
             self.configure(count * shortest, roi, binning)
             frame = self.take(may_saturate=True)
-            seen = Brightness(self._fill, not self.is_lit(frame))
+            seen = Brightness(self.fill, not self.is_lit(frame))
             tries[-1] = frame, seen
             return seen
 
@@ -163,8 +165,8 @@ class Taker:
         room = sensor.linear * background.full_scale - dark
         # A pixel that is nearly full in the dark is a hot one, and says nothing of the light.
         usable = room > 0.4 * background.full_scale
-        self._fill = float((signal / np.maximum(room, 1)).max(where=usable, initial=0))
-        if self._fill >= 1 and not may_saturate:
+        self.fill = float((signal / np.maximum(room, 1)).max(where=usable, initial=0))
+        if self.fill >= 1 and not may_saturate:
             raise causes.saturated(f"with {show(self.watts, 'W')}")
         return np.asarray(signal)
 

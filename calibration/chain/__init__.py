@@ -1,0 +1,1 @@
+"""Routines for a chain of SLMs in free space, such as the OAM bench."""
