@@ -32,8 +32,8 @@ def calibrate(bench, routines=(), **options):
     return labctl.calibrate(routines, bench=bench, dry_run=True, **options)
 
 
-def verdicts(bench):
-    return {s.name: s.verdict for s in labctl.calibrations(bench=bench, dry_run=True)}
+def verdicts(bench, **options):
+    return {s.name: s.verdict for s in labctl.calibrations(bench=bench, dry_run=True, **options)}
 
 
 def made_up(*needs, fact=None, value=0.25):
