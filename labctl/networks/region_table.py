@@ -1,6 +1,7 @@
 """Detector regions from a CSV table."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 from labctl.errors import InputError
@@ -83,7 +84,7 @@ def _with_units(table: Table, line: int, columns: Columns, cells: list[str]) -> 
 
 def _column(heading: str) -> tuple[str, str]:
     """The field and the unit in a heading such as "X (mm)", "x [mm]" or "x_mm"."""
-    match = _HEADING.fullmatch(heading[:100].replace("（", "(").replace("）", ")"))
+    match = _HEADING.fullmatch(unicodedata.normalize("NFKC", heading[:100]))
     name, unit = match.groups() if match else (heading, "")
     # Headings are often in capitals, and no bench is measured in megametres.
     return _ALIASES.get(name.lower(), name.lower()), unit.lower()
