@@ -73,6 +73,12 @@ class Receiver:
         """The width of a focus on the camera, λf/D."""
         return self.wavelength * abs(self.camera.rays[1]) / self.panels[-1].iris.diameter
 
+    def curvature(self, waist: float) -> float:
+        """Dioptres with which a mode arrives that has this waist on the panel before."""
+        a, b, c, d = self.panels[0].gap.rays
+        q = -1j * math.pi * waist**2 / self.wavelength
+        return ((c * q + d) / (a * q + b)).real
+
     def frequency(self, x: float, y: float) -> tuple[float, float]:
         """The grating on the last panel that sends light to this place on the camera."""
         fx, fy = self.camera.focal

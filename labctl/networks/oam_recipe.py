@@ -181,9 +181,7 @@ def _decoder(
     geometry: OamGeometry, recipe: OamRecipe, orders: oam_decoders.Labelled
 ) -> oam_decoders.Design:
     receiver = geometry.receiver
-    a, b, c, d = receiver.panels[0].gap.rays
-    q = -1j * math.pi * recipe.mode_waist(geometry) ** 2 / receiver.wavelength
-    curvature = ((c * q + d) / (a * q + b)).real
+    curvature = receiver.curvature(recipe.mode_waist(geometry))
     if recipe.pictures is not None:
         if len(recipe.pictures) != len(orders):
             raise InputError(f"a hologram of {len(orders)} orders needs as many `pictures`")
