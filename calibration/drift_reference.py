@@ -14,9 +14,10 @@ from labctl.bench.config import MAIN_SETUP, Bench
 from labctl.devices import Frame
 from labctl.routines import Check, Cost, Fit, Routine, Taker
 from labctl.routines.beacon import find_beacon, spot_weights
-from labctl.routines.drift import Reference, locate, measure_shift, show_reference
+from labctl.routines.chain import chain_of, find_chain
+from labctl.routines.drift import Reference, find_beam, locate, measure_shift, show_reference
 
-from .four_f import find_four_f
+from .four_f import axis_of, find_four_f
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,17 +33,17 @@ class Sighting:
 class DriftReference(Routine[Sighting]):
     """Where the spot lay that a long run looks at again now and then."""
 
-    probe = "a small square in the middle of the DMD, with blank SLMs"
+    probe = "a small square in the middle of the DMD, with blank SLMs; on a chain, knife edges"
     capture_range = "the spot anywhere on the sensor"
-    needs = ("registration",)
+    needs = ("registration", "chain-model")
     # Taken again without a new registration, it would hide the drift up to then.
     fresh_for = math.inf
 
     def targets(self, bench: Bench) -> Sequence[str]:
-        return [MAIN_SETUP] if find_four_f(bench) else []
+        return [MAIN_SETUP] if find_four_f(bench) or find_chain(bench) else []
 
     def cost(self, bench: Bench, target: str) -> Cost:
-        return Cost(frames=12, seconds=4)
+        return Cost(frames=32, seconds=8) if find_chain(bench) else Cost(frames=12, seconds=4)
 
     def acquire(self, taker: Taker, target: str) -> Sighting:
         camera = taker.rig.camera
@@ -51,19 +52,29 @@ class DriftReference(Routine[Sighting]):
         at, light = locate(taker, roi, taker.watts * (camera.exposure or 0))
         radius = math.sqrt(np.count_nonzero(spot_weights(taker, light)) / math.pi) * camera.binning
         assert taker.last is not None
-        dose = taker.watts * (camera.exposure or 0)
-        return Sighting(Reference(at, radius, dose), light, taker.last)
+        dose, frame, beam = taker.watts * (camera.exposure or 0), taker.last, None
+        if chain := find_chain(taker.bench):
+            beam = find_beam(taker, at, axis_of(taker.alignment, chain.roles[-1]))
+        return Sighting(Reference(at, radius, dose, beam), light, frame)
 
     def fit(self, data: Sighting, alignment: Alignment, target: str) -> Fit:
         figures = {"column and row": data.reference.at, "radius": data.reference.radius}
         return Fit({f"reference/{target}": data.reference.fact()}, figures)
 
     def verify(self, taker: Taker, target: str) -> Sequence[Check]:
-        column, row, radius, dose = taker.alignment.facts[f"reference/{target}"].tolist()
-        shift = measure_shift(taker, Reference(np.array([column, row]), radius, dose))
+        reference = Reference.of(taker.alignment.facts[f"reference/{target}"])
+        shift = measure_shift(taker, reference)
         moved = 1e6 * float(np.linalg.norm(shift)) * taker.rig.camera.config.pitch
-        advice = "A mount has moved, or is loose. Run `labctl calibrate --force registration`"
-        return [Check("the spot's distance from its place", moved, 10, "µm", advice)]
+        advice = (
+            f"A mount has moved, or is loose. Run `labctl calibrate --force {reference.placed_by}`"
+        )
+        checks = [Check("the spot's distance from its place", moved, 10, "µm", advice)]
+        if reference.beam is not None:
+            chain = chain_of(taker.bench)
+            walked = find_beam(taker, reference.at + shift, reference.beam) - reference.beam
+            moved = 1e6 * float(np.linalg.norm(walked)) * chain.slm(chain.roles[-1]).pitch
+            checks.append(Check("the beam's walk on the last panel", moved, 40, "µm", advice))
+        return checks
 
     def plot(self, figure: "Figure", data: Sighting, fit: Fit) -> None:
         axes = figure.subplots()

@@ -12,7 +12,8 @@ from labctl.engine.session import Session
 from labctl.errors import MeasurementError
 from labctl.files.model import Model
 from labctl.routines import Taker
-from labctl.routines.drift import measure_shift, reference_of
+from labctl.routines.chain import chain_of
+from labctl.routines.drift import find_beam, measure_shift, reference_of
 from labctl.units import Duration, Length
 
 LOOK_SECONDS = 3.0
@@ -26,6 +27,10 @@ class Drift(Model):
     """How far the image may be from the regions before they are moved after it."""
     limit: Length = 100e-6
     """How far it may be from where it was registered before the run stops."""
+    beam_tolerance: Length = 25e-6
+    """How far the beam may be from the middle of an OAM decoder's plates before they follow it."""
+    beam_limit: Length = 500e-6
+    """How far it may walk on the decoder before the run stops."""
 
 
 @dataclass
@@ -34,6 +39,7 @@ class _Known:
     setup: str
     time: float = -np.inf
     shift: Array = field(default_factory=lambda: np.zeros(2))
+    walk: Array = field(default_factory=lambda: np.zeros(2))
 
 
 _KNOWN: WeakKeyDictionary[Rig, _Known] = WeakKeyDictionary()
@@ -56,6 +62,17 @@ class Watch:
         return np.zeros(2) if self.reference is None else self._known.shift
 
     @property
+    def walk(self) -> Array:
+        """Pixels by which the plates of a decoder are to be moved."""
+        return np.zeros(2) if self.reference is None else self._known.walk
+
+    @property
+    def alignment(self) -> Alignment:
+        """That of the rig, with the decoder centred on the beam as it was last seen."""
+        known = self.rig.alignment
+        return known.moved(chain_of(known.bench).roles[-1], self.walk) if self.walk.any() else known
+
+    @property
     def is_due(self) -> bool:
         waited = self.rig.clock.now() - self._known.time
         return self.reference is not None and waited >= self.drift.every
@@ -67,6 +84,9 @@ class Watch:
         taker = Taker(self.rig, f"drift {session.key(session.stored)}", session.checkpoint)
         try:
             shift = measure_shift(taker, self.reference, keep_power=True)
+            beam = self.reference.beam
+            if beam is not None:
+                beam = find_beam(taker, self.reference.at + shift, beam + self.walk) - beam
         except MeasurementError as error:
             raise MeasurementError(
                 f"the drift watch has lost its reference spot: {error}"
@@ -76,9 +96,26 @@ class Watch:
         if np.linalg.norm(shift) * pitch > self.drift.limit:
             raise MeasurementError(
                 f"{text}, which is beyond `drift.limit`. Move the camera back and resume, or run "
-                "`labctl calibrate --force registration` and start a new run"
+                f"`labctl calibrate --force {self.reference.placed_by}` and start a new run"
             )
         if np.linalg.norm(shift - self.shift) * pitch > self.drift.tolerance:
             self._known.shift, text = shift, f"{text}, and the regions follow it"
+        if beam is not None:
+            text += f". {self._follow_beam(beam)}"
         self._known.time = self.rig.clock.now()
         session.event("drift", text)
+
+    def _follow_beam(self, walk: Array) -> str:
+        chain = chain_of(self.rig.bench)
+        role = chain.roles[-1]
+        pitch = chain.slm(role).pitch
+        x, y = 1e6 * pitch * walk
+        text = f"The beam has walked {x:+.0f} µm across and {y:+.0f} µm down on {role!r}"
+        if np.linalg.norm(walk) * pitch > self.drift.beam_limit:
+            raise MeasurementError(
+                f"{text}, which is beyond `drift.beam_limit`. Steer it back and resume, or run "
+                "`labctl calibrate --force centring` and start a new run"
+            )
+        if np.linalg.norm(walk - self.walk) * pitch > self.drift.beam_tolerance:
+            self._known.walk, text = walk, f"{text}, and the plates follow it"
+        return text

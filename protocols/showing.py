@@ -23,11 +23,17 @@ from labctl.errors import InputError, LimitError, MeasurementError
 from labctl.files.model import Model
 from labctl.measure.brightness import TARGET, Brightness, find_setting, usable_powers
 from labctl.measure.feeder import Feeder, by_ink, check_images, feeding_seconds, images_power_limit
-from labctl.measure.plates import PlateShooter, changing_seconds, plate_levels, stacked_outlines
+from labctl.measure.plates import (
+    Plates,
+    PlateShooter,
+    changing_seconds,
+    plate_levels,
+    stacked_outlines,
+)
 from labctl.measure.random_phase import Cycle, RandomPhase, depth_notes, plan_cycle
 from labctl.measure.reading import Reader
 from labctl.measure.shots import Shooter, frame_bytes, shot_seconds
-from labctl.networks.masks import InputEncoding, MaskInfo
+from labctl.networks.masks import Decoder, InputEncoding, MaskInfo
 from labctl.reports.pictures import PICTURE, picture_text
 from labctl.routines.drift import reference_of
 from labctl.safety.limits import power_range
@@ -231,6 +237,8 @@ class Showing:
             extra = {"image": int(data.indices[n]), **self._meter()}
             if self._watch.shift.any():
                 extra["shift"] = self._watch.shift.tolist()
+            if self._watch.walk.any():
+                extra["walk"] = self._watch.walk.tolist()
             point = judge(replace(point, label=data.classes[data.labels[n]], extra=extra))
             if point.prediction in (None, point.label) and not keep_images:
                 return point
@@ -246,11 +254,18 @@ class Showing:
 
     def _follow_drift(self) -> None:
         layout, rig = self.layout, self.rig
+        walk = self._watch.walk
         self._watch.look()
         rig.beam.block()
+        if layout.info.decoder and (self._watch.walk != walk).any():
+            self._shooter = PlateShooter(rig, self._plates(layout.info.decoder))
         rig.display(skip=self._skipped)
         rig.camera.configure(layout.args.exposure, layout.roi)
         self._reader = self._reader_for(self._reader.background)
+
+    def _plates(self, decoder: Decoder) -> Plates:
+        design = decoder, self.layout.info.regions
+        return plate_levels(self._watch.alignment, design, self.layout.offset)
 
     def _reader_for(self, dark: Frame) -> Reader:
         regions = patches(self._corners + self._watch.shift, dark.roi, dark.binning)
@@ -261,7 +276,7 @@ class Showing:
         corners, blocked = layout.outlines, Shooter(rig)
         skipped = [layout.encoding.role, *([layout.cycle.role] if layout.cycle else [])]
         if decoder := layout.info.decoder:
-            plates = plate_levels(rig.alignment, (decoder, layout.info.regions), layout.offset)
+            plates = self._plates(decoder)
             self._shooter, blocked = PlateShooter(rig, plates), PlateShooter(rig, plates)
             corners = stacked_outlines(corners, decoder, layout.roi)
             skipped += plates[0]

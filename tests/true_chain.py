@@ -3,9 +3,10 @@
 import numpy as np
 
 from labctl.calibration.four_f import mapped
-from labctl.optics.geometry import affine
+from labctl.optics.geometry import affine, transform
 from labctl.optics.propagation import centres
 from labctl.routines.chain import chain_of
+from labctl.simulators.twin.illumination import surface_phase
 
 
 def mirroring(twin):
@@ -32,3 +33,17 @@ def coupled_phase_error(twin, alignment, role):
     true = panel.respond(panel.phases)
     ratio = alignment.amplitudes(role) * true.conj()
     return float(np.sqrt(np.average(np.angle(ratio / ratio.sum()) ** 2, weights=abs(true) ** 2)))
+
+
+def wavefront_left(twin, alignment, n):
+    """Positions in a plane, and the phase that its panels' errors and corrections leave there."""
+    plane = chain_of(twin.bench).planes[n]
+    side = centres(33, plane.width / 34)
+    left = np.zeros((33, 33))
+    for role, (sx, sy) in plane.panels.items():
+        panel, x, y = twin.panels[role], sx * side, sy * side
+        left += surface_phase(role, panel.flaws, twin.flaws.seed, twin.bench.wavelength, x, y)
+        if (correction := alignment.correction(role)) is not None:
+            columns, rows = np.rint(transform(panel.to_pixels, x[None, :], y[:, None])).astype(int)
+            left += correction[rows, columns]
+    return side, left

@@ -1,4 +1,4 @@
-"""Centres each panel of a chain on the beam and finds which way round it is, in the light's order."""
+"""Centres each panel of a chain on the beam in turn, and finds which way round it is."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _STEER = 3.5
-"""Widths of the spot by which a tilt moves it: clear of the unmodulated light, within the irises."""
+"""Widths of the spot by which a tilt moves it: clear of the untilted light, within the irises."""
 _MOST_SCALE = 1.35
 _MOST_TURN = 5.0
 _UNOBSERVABLE = (

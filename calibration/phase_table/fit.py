@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labctl.alignment.response import SAMPLES, Response, edge_weights
+from labctl.alignment.response import Response
 from labctl.arrays import Array
 
 _PIECES_PER_TURN = 6
@@ -39,11 +39,9 @@ def predict(readings: Readings, response: Response) -> Array:
     own, leaks = np.zeros(len(phases)), []
     for period in np.unique(readings.period):
         rows = readings.period == period
-        weights = edge_weights(2 * period, response.crosstalk)
-        weights = weights[SAMPLES * period // 2 : -SAMPLES * period // 2]
-        second = weights @ (np.arange(2 * period) % period >= period / 2)
-        field = response.passed(phases[rows, :1] + np.diff(phases[rows]) * second)
-        orders = np.abs(np.fft.fft(field) / len(second) * np.sinc(np.fft.fftfreq(len(second)))) ** 2
+        field = response.grating(readings.levels[rows], period)
+        count = field.shape[1]
+        orders = np.abs(np.fft.fft(field) / count * np.sinc(np.fft.fftfreq(count))) ** 2
         own[rows] = np.where(readings.order[rows], (orders[:, 1] + orders[:, -1]) / 2, orders[:, 0])
         if readings.leaky:
             leaks.append(np.zeros(len(phases)))

@@ -1,6 +1,7 @@
 """The bench as far as it is known: nominal, except where a calibration has measured it."""
 
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from labctl.devices.slm import PanelConfig
 from labctl.errors import InputError
 from labctl.files.binary import show_shape
 from labctl.optics.coherence import depth_for
-from labctl.optics.geometry import centred_pixels
+from labctl.optics.geometry import affine, centred_pixels
 from labctl.units import show
 
 
@@ -36,6 +37,13 @@ class Alignment:
         moves = setup != MAIN_SETUP and role in self.bench.roles("camera")
         name = f"placement/{role}/{setup}" if moves else f"placement/{role}"
         return self.facts.get(name, centred_pixels(config.shape, config.pitch))
+
+    def moved(self, role: str, pixels: Array) -> "Alignment":
+        """The same, but with the axis this many columns and rows further along a panel."""
+        other = copy(self)
+        shifted = affine(1, 1, *pixels) @ self.placement(role)
+        other.facts = self.facts | {f"placement/{role}": shifted}
+        return other
 
     def phases(self, role: str) -> Array:
         """The retardance, in radians, that each grey level gives."""

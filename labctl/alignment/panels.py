@@ -79,7 +79,7 @@ def place_block(
         np.arange(max(math.ceil(low - 1e-6), 0), min(math.ceil(high - 1e-6), side))
         for (low, high), side in zip((y, x), config.shape, strict=True)
     )
-    parts = math.ceil(config.pitch / pitch - 0.05)
+    parts = max(math.ceil(config.pitch / pitch - 0.05), 1)
     to_values, offsets = np.linalg.inv(to_panel), (np.arange(parts) + 0.5) / parts - 0.5
     padded, total = np.pad(values, 1), np.zeros((len(rows), len(columns)), np.complex64)
     averaged = np.exp(1j * padded) if is_phase and parts > 1 else padded

@@ -46,6 +46,14 @@ class Response:
     def passed(self, retardance: Array) -> Array:
         return np.asarray(self.modulated * np.exp(1j * retardance) + self.unmodulated)
 
+    def grating(self, levels: Array, period: int) -> Array:
+        """For each pair of grey levels, the field across one period of their stripes."""
+        weights = edge_weights(2 * period, self.crosstalk)
+        weights = weights[SAMPLES * period // 2 : -SAMPLES * period // 2]
+        second = weights @ (np.arange(2 * period) % period >= period / 2)
+        phases = self.phases[levels]
+        return self.passed(phases[:, :1] + np.diff(phases) * second)
+
 
 def edge_weights(pixels: int, crosstalk: float) -> Array:
     """From the phase of a row of pixels to the blurred phase at `SAMPLES` points inside each."""

@@ -9,6 +9,8 @@ from labctl.alignment.regions import roi_around
 from labctl.arrays import Array
 from labctl.devices import Roi
 from labctl.routines.beacon import beacon, centroid, finest_binning
+from labctl.routines.chain import chain_of, find_chain
+from labctl.routines.knife_edge import KnifeEdge, blanks, view_of
 from labctl.routines.taker import Taker
 
 SIDE = 50e-6
@@ -25,9 +27,22 @@ class Reference:
     """In raw pixels."""
     dose: float
     """The joules that lit it well."""
+    beam: Array | None = None
+    """On a chain of panels, the column and row of the last one that halve the light."""
+
+    @property
+    def placed_by(self) -> str:
+        """The routine that registers such a bench."""
+        return "registration" if self.beam is None else "chain-model"
 
     def fact(self) -> Array:
-        return np.array([*self.at, self.radius, self.dose])
+        return np.array(
+            [*self.at, self.radius, self.dose, *(() if self.beam is None else self.beam)]
+        )
+
+    @classmethod
+    def of(cls, fact: Array) -> "Reference":
+        return cls(fact[:2], float(fact[2]), float(fact[3]), fact[4:] if len(fact) > 4 else None)
 
 
 def reference_of(alignment: Alignment, setup: str) -> Reference | None:
@@ -36,13 +51,13 @@ def reference_of(alignment: Alignment, setup: str) -> Reference | None:
     versions = {result.name: result.version for result in alignment.calibrations}
     for result in alignment.calibrations:
         if name in result.facts and result.built_on.items() <= versions.items():
-            fact = result.facts[name]
-            return Reference(fact[:2], float(fact[2]), float(fact[3]))
+            return Reference.of(result.facts[name])
     return None
 
 
 def show_reference(taker: Taker) -> None:
-    taker.show(beacon(taker.bench, taker.rig.setup, SIDE))
+    chain = find_chain(taker.bench)
+    taker.show(blanks(taker, chain) if chain else beacon(taker.bench, taker.rig.setup, SIDE))
 
 
 def locate(taker: Taker, roi: Roi, dose: float, *, keep_power: bool = False) -> tuple[Array, Array]:
@@ -69,3 +84,12 @@ def measure_shift(taker: Taker, reference: Reference, *, keep_power: bool = Fals
     roi = roi_around(reference.at + np.array([[-reach], [reach]]), config, finest_binning(config))
     show_reference(taker)
     return np.asarray(locate(taker, roi, reference.dose, keep_power=keep_power)[0] - reference.at)
+
+
+def find_beam(taker: Taker, spot: Array, start: Array) -> Array:
+    """The column and row of a chain's last panel that halve the light, once the spot is located."""
+    chain = chain_of(taker.bench)
+    taker.configure(taker.rig.camera.exposure or 0.0, view_of(chain, spot))
+    edge = KnifeEdge(taker, chain, chain.roles[-1])
+    edge.require_dimming(taker.take(may_saturate=True))
+    return edge.centre(start)

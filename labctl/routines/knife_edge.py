@@ -3,15 +3,16 @@
 import numpy as np
 
 from labctl.alignment.grey import amplitude_levels, phase_levels
+from labctl.alignment.panels import blank_levels
 from labctl.alignment.regions import roi_around
-from labctl.arrays import Array
+from labctl.arrays import Array, Levels
 from labctl.devices import Roi
 from labctl.errors import MeasurementError
 from labctl.routines import causes
 from labctl.routines.chain import Chain
 from labctl.routines.taker import Taker
 
-VIEW = 6
+_VIEW = 6
 """Widths of the spot, on each side of it, that hold the light which an edge diffracts."""
 _STRIPES = 128
 """Across the iris. Their orders land far outside the view."""
@@ -26,7 +27,7 @@ class KnifeEdge:
         """Of the iris, in pixels."""
         self.curves: tuple[list[tuple[float, float]], ...] = [], []
         """Along columns and rows, each line that was tried and its balance."""
-        self._open, shape = taker.rig.resting_levels(role), self.config.shape
+        self._blanks, shape = blanks(taker, chain), self.config.shape
         if self.config.mode == "amplitude":
             self._shut = amplitude_levels(taker.alignment, role, np.zeros(shape, np.float32))
         else:
@@ -38,9 +39,9 @@ class KnifeEdge:
         """From -1 where all light lies before this column or row, to 1 where all lies after it."""
         powers = []
         for side in (slice(line, None), slice(line)):
-            levels, window = self._open.copy(), (slice(None), side)[:: 1 - 2 * axis]
+            levels, window = self._blanks[self.role].copy(), (slice(None), side)[:: 1 - 2 * axis]
             levels[window] = self._shut[window]
-            self.taker.show({self.role: levels})
+            self.taker.show(self._blanks | {self.role: levels})
             powers.append(max(float(self.taker.take(may_saturate=True).sum(dtype=float)), 1.0))
         self.curves[axis].append((line - 0.5, balance := (powers[1] - powers[0]) / sum(powers)))
         return balance
@@ -75,12 +76,17 @@ class KnifeEdge:
         )
 
     def require_dimming(self, blank: Array) -> None:
-        self.taker.show({self.role: self._shut})
+        self.taker.show(self._blanks | {self.role: self._shut})
         if self.taker.take(may_saturate=True).sum() > 0.5 * blank.sum():
             raise causes.wrong_panel(self.role, "it cannot throw the light away")
 
 
-def view_of(chain: Chain, at: Array, spots: float = VIEW) -> Roi:
+def blanks(taker: Taker, chain: Chain) -> dict[str, Levels]:
+    """Flat panels, also where a run has its masks up."""
+    return {role: blank_levels(taker.alignment, role) for role in chain.roles}
+
+
+def view_of(chain: Chain, at: Array) -> Roi:
     """The part of the sensor about a raw column and row."""
-    reach = spots * chain.widest_spot / chain.camera.pitch
+    reach = _VIEW * chain.widest_spot / chain.camera.pitch
     return roi_around(at + np.array([[-reach], [reach]]), chain.camera)
