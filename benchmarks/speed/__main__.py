@@ -12,7 +12,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-PARTS = ("storing", "pixels", "learning", "commands", "big_runs", "bench_time")
+PARTS = ("storing", "pixels", "registering", "learning", "commands", "big_runs", "bench_time")
 
 
 def main() -> None:
