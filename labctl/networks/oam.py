@@ -160,7 +160,9 @@ class OamNetwork(nn.Module):
         fields = images.flatten(1) @ torch.view_as_real(operator).reshape(rows * columns, -1)
         if self.training and self.recipe.stray:
             leak = (modes * kernel.detach().sgn()[:, None, :]).sum((0, 2))
-            phasors = _stray(self.recipe.stray, len(images)).to(leak.device)
+            # A leak that is always as strong would be learnt as a bias, and missed where it is weak.
+            strengths = torch.rand(len(images))
+            phasors = (strengths * _stray(self.recipe.stray, len(images))).to(leak.device)
             fields = fields + torch.view_as_real(phasors[:, None] * leak).flatten(1)
         powers = fields.square().view(len(images), self.regions, -1).sum(2)
         return powers / self._passed(images)[:, None]

@@ -76,7 +76,8 @@ class OamRecipe(Recipe):
     curvature: Annotated[float, Field(ge=0, le=10)] = 0.0
     """The defocus and astigmatism of those panels that they learn to bear, rms, in dioptres."""
     stray: Annotated[Share, Field(le=0.5)] = 0.0
-    """The share of unmodulated light at the input and each layer that they learn to bear."""
+    """The share of unmodulated light that they learn to bear at each layer, and up to which the
+    input's dark pixels may leak."""
 
     @model_validator(mode="after")
     def _keys_fit_together(self) -> Self:

@@ -1,10 +1,11 @@
 description: Reads six orders of OAM in one frame, and clusters them to find abnormal images.
 bench: benches/oam.yaml
 
-# For your own images, give each of these data sets a `path`, and a `size` if they are large.
+# For your own images, give each of the two data sets a `path`, and a `size` if they are large.
 parameters:
   normal: {name: fashion-mnist, split: train, classes: [trouser, sneaker]}
   unknown: {name: fashion-mnist, count: 400, classes: [trouser, sneaker, bag, pullover]}
+  orders: [[-9, -6, -3], [3, 6, 9]]  # One list for each normal class.
   exposure: 300 ms
   seed: 0
 
@@ -13,7 +14,7 @@ steps:
       train:
         network: oam
         dataset: $normal
-        orders: [[-9, -6, -3], [3, 6, 9]]
+        orders: $orders
         decoder: fork
         epochs: 20
         # Tight clusters matter more here than light does.

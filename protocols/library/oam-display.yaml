@@ -17,8 +17,8 @@ steps:
           - [".#.", "##.", ".#.", ".#.", "###"]
           - ["###", "..#", "###", "#..", "###"]
         epochs: 10
-        efficiency: 0.2
-        purity: 0.2
+        efficiency: 0.05
+        purity: 0.1
         jitter: 25 um
         stray: 3 %
   - photograph:
