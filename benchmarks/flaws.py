@@ -41,6 +41,13 @@ GROUPS = {
         "cameras": ["room_light", "dark_current", "hot_pixels", "gain_spread"]
     },
     "laser, plate and backlash": {"power": ["laser", "plate_offset", "backlash"]},
+    "those that no calibration models": {
+        "beam": ["speckle"],
+        "dmds": ["leakage"],
+        "slms": ["flicker"],
+        "cameras": ["gain_spread"],
+        "drift": ["power", "pointing", "camera", "etalon"],
+    },
 }
 
 
@@ -75,7 +82,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--images", type=int, default=500)
-    parser.add_argument("--together", action="store_true", help="skip the single flaws")
+    parser.add_argument("--only", default="", help="the rows whose name holds this text")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -87,7 +94,9 @@ def main() -> None:
             ready_masks(bench, recipe) or cached(bench, recipe), folder / "coherent.npz"
         )
         print(f"none: {accuracy(0, {}, options.images, folder):.1%}", flush=True)
-        for name, group in {"all together": None, **({} if options.together else GROUPS)}.items():
+        for name, group in {"all together": None, **GROUPS}.items():
+            if options.only not in name:
+                continue
             scores = [accuracy(seed, group, options.images, folder) for seed in options.seeds]
             each = ", ".join(f"{score:.1%}" for score in scores)
             print(f"{name}: median {statistics.median(scores):.1%} ({each})", flush=True)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from labctl.alignment.fields import Fields
 from labctl.calibration.four_f import four_f, mapped
 from labctl.calibration.registration import panel_to_camera
 from labctl.devices.slm import swap_frames
@@ -66,8 +67,15 @@ def wavefront_error(twin, alignment, role, half):
     from scipy.ndimage import map_coordinates
 
     plane = int(role == four_f(twin.bench).fourier)
-    points, phase = _true_phase(twin, plane, half, half / 100, round_=bool(plane))
-    if plane:
+    points, phase = _true_phase(twin, plane, half * (1 if plane else 1.3), half / 100, bool(plane))
+    if not plane:
+        # The lit area is a square of mirrors in the middle of the DMD, wherever that lies.
+        (dmd,) = twin.dmds.values()
+        mirrors = mapped(dmd.to_pixels @ affine(*_scale(twin, 0, four_f(twin.bench).dmd)), points)
+        reach = np.abs(mirrors - (np.array(dmd.config.pixels) - 1) / 2).max(1)
+        lit = reach < Fields.of(alignment.facts, "corrected").lit / 2
+        points, phase = points[lit], phase[lit]
+    else:
         # A camera out of focus cannot be told from a lens in the pupil, and needs the same cure.
         a, b, _, _ = twin.optics.rays(1, 2)[0]
         phase = phase + np.pi * a * (points**2).sum(-1) / (twin.bench.wavelength * b)

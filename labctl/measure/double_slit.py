@@ -48,11 +48,11 @@ class Shot:
     """Whether the maps' mean phase is turned by π."""
 
 
-def fringe_shots(depth: float) -> list[Shot]:
-    return [Shot(depth, step) for step in range(STEPS)]
+def fringe_shots(depth: float, *, opposite: bool = False) -> list[Shot]:
+    return [Shot(depth, step, opposite) for step in range(STEPS)]
 
 
-FIRST_SHOTS = [Shot(None), *fringe_shots(0), Shot(0, opposite=True)]
+FIRST_SHOTS = [Shot(None), *fringe_shots(0), *fringe_shots(0, opposite=True)]
 
 
 def slit_panels(bench: Bench, diffuser: str) -> tuple[str, str]:

@@ -5,7 +5,7 @@ coherent light, a fringe's amplitude is |m|² and its mean is |m|² + v/n, where
 cells that an opening in effect holds. So the visibility alone is 1 - μ only for n = 1.
 
 n follows from the light that must be there. All of it, v + |m|², would be constant were it not
-for unmodulated light, which adds a term in the mean phasor. A frame at the opposite mean phase
+for unmodulated light, which adds a term in the mean phasor. A fringe at the opposite mean phase
 measures that term.
 """
 
@@ -93,7 +93,10 @@ class Fringes:
         return float(coherent), float(total - coherent)
 
     def _cells(self, kept: Array) -> float:
-        usual, opposite = (kept @ self._spots[Shot(0, 0, flag)].sum(1) for flag in (False, True))
+        usual, opposite = (
+            sum(kept @ self._spots[shot].sum(1) for shot in fringe_shots(0, opposite=flag))
+            for flag in (False, True)
+        )
         level = (1 + opposite / usual) / 2
         coherent, scattered = self._parts(RULER_DEPTH, kept)
         # With the modulated light's mean phasor r: v = level (1 - r²), and all the light is

@@ -54,8 +54,7 @@ def test_results_agree_with_the_hidden_truth(bench):
     assert truth.registration_errors(twin, alignment, (2e-3, 2e-3))[0] < 0.3
     for role, half in {"diffuser": parts.field / 8, "fourier": parts.pupil / 2}.items():
         assert truth.table_error(twin, alignment, role) < 0.03
-        # This small iris does not resolve the beam's roughness, which alone is 0.02 waves.
-        assert truth.wavefront_error(twin, alignment, role, half) < 0.03
+        assert truth.wavefront_error(twin, alignment, role, half) < 1 / 50
 
 
 def test_adapted_masks_win_back_accuracy(bench):
