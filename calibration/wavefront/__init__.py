@@ -74,7 +74,7 @@ class _Speckle(Routine[Speckles]):
             image = axes.imshow(values, cmap=colours, extent=(-half, half, half, -half))
             axes.set(title=title, xlabel="mm")
             axes.grid(visible=False)
-            figure.colorbar(image, ax=axes, location="bottom")
+            figure.colorbar(image, ax=axes, location="bottom").ax.locator_params(nbins=3)
 
 
 class Wavefront(_Speckle):
