@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -290,6 +290,7 @@ class Showing:
         self._corners, self._skipped = corners, skipped
         self._reader = self._reader_for(background.frame)
         self._reader.check_background()
+        session.note("sensor", asdict(self._reader.sensor))
         session.keep("background", background)
         power = session.remember("power", self._check_power if layout.power else self._find_power)
         if not layout.power:

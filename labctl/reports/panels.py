@@ -58,7 +58,8 @@ def draw_frame(axes: Axes, run: Run, step: int, position: int) -> None:
     image = axes.imshow(pixels, cmap="inferno", norm=PowerNorm(0.5, 0, max(pixels.max(), 1)))
     axes.figure.colorbar(image, ax=axes, label="counts", fraction=0.04, pad=0.02)
     for region, outline in zip(notes.get("regions", ()), notes.get("outlines", ()), strict=True):
-        x, y = in_frame(np.array([*outline, outline[0]]), frame.roi, frame.binning).T
+        corners = np.add([*outline, outline[0]], point.extra.get("shift", 0))
+        x, y = in_frame(corners, frame.roi, frame.binning).T
         colour = "#2ecc71" if region["label"] == point.prediction else "white"
         axes.plot(x, y, color=colour, linewidth=1, linestyle="-" if region["sign"] > 0 else ":")
         above = y.min() > 0.1 * len(pixels)

@@ -8,8 +8,10 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import AfterValidator, Field
 
-from labctl.alignment.regions import corners_of, in_frame, patches
+from labctl.alignment.regions import Patch, corners_of, in_frame, patches
+from labctl.alignment.sensor import UNKNOWN_SENSOR, KnownSensor
 from labctl.arrays import Array
+from labctl.devices import Frame
 from labctl.errors import InputError
 from labctl.files.document import Document
 from labctl.files.model import Model
@@ -90,30 +92,43 @@ def _rescored(
     run: Run, step: StepRecord, regions: Sequence[Region], to_sensor: Array
 ) -> dict[str, Any]:
     points, classes = run.points_of(step.index), _classes(regions)
-    labels, frame = points.labels, points[0].frame
+    labels = points.labels
     for missing in sorted(set(labels.tolist()) - set(classes)):
         raise InputError(f"the new regions have none for the class {missing!r}")
     outlines = np.stack(transform(to_sensor, *np.moveaxis(corners_of(regions), -1, 0)), -1)
-    for region, outline in zip(regions, in_frame(outlines, frame.roi, frame.binning), strict=True):
-        if outline.min() < -0.501 or (outline > np.array(frame.pixels.shape[::-1]) - 0.499).any():
-            raise InputError(
-                f"the new region of class {region.label!r} reaches past the stored frames, which "
-                "hold only the part of the sensor around the run's own regions"
-            )
     chosen = "SELECT position FROM aids WHERE step = ? AND name = 'background'"
     renewed = {position for (position,) in query(run.folder, chosen, step.index)}
-    parts, predictions, flags = patches(outlines, frame.roi, frame.binning), [], []
+    sensor, shift, predictions, flags = _sensor(run, step), None, [], []
     for position, point in enumerate(points):
-        if position in renewed or not position:
+        # The drift watch moves the regions after the image, and the new ones must follow too.
+        before, shift = shift, point.extra.get("shift", (0, 0))
+        if position in renewed or shift != before:
             if (background := run.aid(step.index, "background", position)) is None:
                 raise InputError(f"{run.folder}: step {step.index + 1} stored no background")
-            reader = Reader(parts, background.frame)
+            parts = _patches(regions, outlines + shift, point.frame)
+            reader = Reader(parts, background.frame, sensor)
         read = reader.read(replace(point, flags=()))
         predictions.append(classes[class_scores(read.powers, regions).argmax()])
         flags.append(read.flags)
     figures = accuracy_figures(labels, np.array(predictions), flags, classes)
     was_right = (labels == points.predictions) & [not flagged for flagged in points.flags]
     return {**figures, "stored_accuracy": float(was_right.mean())}
+
+
+def _patches(regions: Sequence[Region], outlines: Array, frame: Frame) -> list[Patch]:
+    for region, outline in zip(regions, in_frame(outlines, frame.roi, frame.binning), strict=True):
+        if outline.min() < -0.501 or (outline > np.array(frame.pixels.shape[::-1]) - 0.499).any():
+            raise InputError(
+                f"the new region of class {region.label!r} reaches past the stored frames, which "
+                "hold only the part of the sensor around the run's own regions"
+            )
+    return patches(outlines, frame.roi, frame.binning)
+
+
+def _sensor(run: Run, step: StepRecord) -> KnownSensor:
+    if known := run.notes(step.index).get("sensor"):
+        return KnownSensor(np.reshape(known["hot"], (-1, 2)), known["linear"])
+    return UNKNOWN_SENSOR
 
 
 def _homography(metres: Array, pixels: Array) -> Array:

@@ -1,4 +1,7 @@
 import json
+import shutil
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -22,6 +25,26 @@ def test_the_same_regions_give_the_same_result(run):
     (stored,), (again,) = run.results, labctl.rescore(run)
     assert again["confusion"] == stored["confusion"]
     assert again["stored_accuracy"] == stored["accuracy"]
+
+
+def altered(run, folder, statement):
+    copy = shutil.copytree(run.folder, folder / "copy")
+    with closing(sqlite3.connect(copy / "run.sqlite")) as database, database:
+        assert database.execute(statement).rowcount > 0
+    return copy
+
+
+def test_new_regions_follow_the_drift_that_the_run_followed(run, tmp_path):
+    """200 pixels of 5.5 µm, which the shift takes back."""
+    statement = "UPDATE points SET extra = json_set(extra, '$.shift', json('[200, 0]'))"
+    (again,) = labctl.rescore(altered(run, tmp_path, statement), shift=("-1.1 mm", "0 mm"))
+    assert again["confusion"] == run.results[0]["confusion"]
+
+
+def test_saturation_is_judged_by_the_sensor_as_the_run_knew_it(run, tmp_path):
+    statement = "UPDATE notes SET value = json_set(value, '$.linear', 0.43) WHERE name = 'sensor'"
+    (again,) = labctl.rescore(altered(run, tmp_path, statement))
+    assert again["flagged"] > run.results[0]["flagged"] == 0
 
 
 def test_regions_from_a_table_and_a_shift_are_in_the_cameras_plane(run, tmp_path):
