@@ -14,8 +14,9 @@ from labctl.engine.step import Plan, Result, Step
 from labctl.files.model import Model
 from labctl.reports.accuracy import paired_interval
 from labctl.reports.rows import rows_of
-from labctl.reports.scores import Score, order, scores_of, values_of
+from labctl.reports.scores import Score, scores_of, values_of
 from labctl.reports.text import value_text
+from labctl.reports.values import order
 from labctl.store.run import Run
 from labctl.units import Share
 

@@ -9,8 +9,8 @@ import numpy as np
 from labctl.arrays import Array
 from labctl.reports.chart import TWO_COLUMNS, Chart
 from labctl.reports.pictures import PICTURE, picture_from
-from labctl.reports.scores import order
 from labctl.reports.text import condition_text
+from labctl.reports.values import condition_order
 from labctl.store.layout import StepRecord
 from labctl.store.run import Run
 
@@ -72,7 +72,7 @@ def spectrum_figures(run: Run, step: int) -> dict[str, Any]:
 def spectrum_charts(run: Run, steps: Sequence[StepRecord]) -> Iterator[Chart]:
     done = sorted(
         (step for step in steps if step.result),
-        key=lambda step: [order(value) for value in step.condition.values()],
+        key=lambda step: condition_order(step.condition),
     )
     if not (shown := done[:_MOST_SHOWN]):
         return

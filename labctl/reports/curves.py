@@ -11,9 +11,9 @@ from matplotlib.lines import Line2D
 
 from labctl.reports.chart import TWO_COLUMNS, Chart
 from labctl.reports.panels import COLOURS
-from labctl.reports.scores import Score, order, values_of, varying
+from labctl.reports.scores import Score, values_of, varying
 from labctl.reports.text import value_text
-from labctl.reports.values import common_unit, number
+from labctl.reports.values import common_unit, number, order
 
 _MOST_SERIES = 12
 _MOST_TICKS = 12

@@ -9,7 +9,14 @@ from typing import Any
 
 from labctl.reports.health import Health
 from labctl.reports.scores import Score
-from labctl.reports.text import LEVELS, condition_text, duration, figures_text, value_text
+from labctl.reports.text import (
+    LEVELS,
+    condition_text,
+    duration,
+    figures_text,
+    measurements,
+    value_text,
+)
 from labctl.store.points import query
 from labctl.store.run import Run
 
@@ -31,10 +38,10 @@ def result_tables(run: Run, scores: Sequence[Score]) -> Iterator[Table]:
             rows = [_score_row(score) for score in part[:MOST_ROWS]]
             head = [*dict.fromkeys(name for row in rows for name in row)]
             yield Table(title, head, [[row.get(n, "") for n in head] for row in rows], len(part))
-    others = [s for s in run.steps if s.reports and s.result and "confusion" not in s.result]
+    others = [s for s in measurements(run) if s.result and "confusion" not in s.result]
     if others:
         lines = [
-            (s.index + 1, s.name, condition_text(s.condition), figures_text(s.result or {}))
+            (s.index + 1, s.name, condition_text(s.condition), figures_text(s))
             for s in others[:MOST_ROWS]
         ]
         yield Table("Measurements", ("step", "name", "condition", "figures"), lines, len(others))

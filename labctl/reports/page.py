@@ -103,11 +103,7 @@ def _section(run: Run, letter: str) -> dict[str, Any]:
 
 
 def _comparison(sections: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    labels = [
-        f"{part['letter']} ({'simulated' if part['run'].simulated else 'measured'})"
-        for part in sections
-    ]
-    named = dict(zip(labels, sections, strict=True))
+    named = {f"{part['letter']} ({_bench_of(part['run'])})": part for part in sections}
     chart = comparison_chart({label: tested(part["scores"]) for label, part in named.items()})
     simulated = any(part["run"].simulated for part in sections)
     return {
@@ -115,6 +111,13 @@ def _comparison(sections: Sequence[dict[str, Any]]) -> dict[str, Any]:
         "charts": [_Drawn(chart, simulated)] if chart else [],
         "table": facts.differences({label: part["run"] for label, part in named.items()}),
     }
+
+
+def _bench_of(run: Run) -> str:
+    flaws = run.manifest["flaws"]
+    return (
+        "measured" if not run.simulated else "simulated" + f", flaws {flaws}" * (flaws is not None)
+    )
 
 
 def _figure_files(page: Path, drawn: Sequence[tuple[str, _Drawn]], kind: str) -> dict[Path, _Drawn]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from labctl.reports.accuracy import accuracy_figures, wilson
 from labctl.reports.text import condition_text
-from labctl.reports.values import number, quantity
+from labctl.reports.values import condition_order, order
 from labctl.store.layout import StepRecord
 from labctl.store.run import Run
 
@@ -98,7 +98,7 @@ def scores_of(run: Run) -> list[Score]:
         replace(score, condition={"measurement": turn, **score.condition}) if numbered else score
         for score, turn in found.values()
     ]
-    return sorted(scores, key=lambda s: (s.split, [order(v) for v in s.condition.values()]))
+    return sorted(scores, key=lambda s: (s.split, condition_order(s.condition)))
 
 
 def tested(scores: Sequence[Score]) -> list[Score]:
@@ -114,11 +114,6 @@ def varying(scores: Sequence[Score]) -> list[str]:
 def values_of(scores: Sequence[Score], name: str) -> list[Any]:
     values = {order(value := score.condition.get(name)): value for score in scores}
     return [values[key] for key in sorted(values)]
-
-
-def order(value: object) -> tuple[float, str]:
-    """Numbers by size, then all else by its text."""
-    return (number(value), "") if quantity(value) else (np.inf, str(value))
 
 
 def _so_far(run: Run, step: StepRecord) -> dict[str, Any] | None:

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from labctl.reports.values import condition_order
+
 if TYPE_CHECKING:
     from labctl.engine.check import Estimate
+    from labctl.store.layout import StepRecord
     from labctl.store.run import Run
 
 LEVELS = {"real": "Measured", "dry-run": "SIMULATED (dry run)", "emulate": "SIMULATED (emulated)"}
@@ -43,17 +46,27 @@ def findings(run: "Run") -> list[dict[str, Any]]:
     return [step.result for step in run.steps if step.result and "finding" in step.result]
 
 
+def measurements(run: "Run") -> list["StepRecord"]:
+    """The finished ones, with each sweep in the order of its values however it was shuffled."""
+    sweeps: list[dict[str, StepRecord]] = []
+    last = None
+    for step in (step for step in run.steps if step.reports and step.result is not None):
+        kind, key = (step.name, *step.condition), repr(step.condition)
+        if kind != last or key in sweeps[-1]:
+            sweeps.append({})
+        sweeps[-1][key], last = step, kind
+    return [
+        step
+        for sweep in sweeps
+        for step in sorted(sweep.values(), key=lambda step: condition_order(step.condition))
+    ]
+
+
 def run_text(run: "Run", wall_seconds: float) -> str:
     lines = [_heading(run)]
-    done = [step for step in run.steps if step.reports and step.result is not None]
-    if done:
+    if done := measurements(run):
         lines.append(
-            table(
-                [
-                    (condition_text(s.condition) or s.name, figures_text(s.result or {}))
-                    for s in done
-                ]
-            )
+            table([(condition_text(s.condition) or s.name, figures_text(s)) for s in done])
         )
     if (
         len(done) == 1
@@ -117,11 +130,16 @@ def runs_text(entries: Sequence[dict[str, Any]]) -> str:
     return table(rows)
 
 
-def figures_text(result: dict[str, Any]) -> str:
+def figures_text(step: "StepRecord") -> str:
+    """Its scalar results, less those that only repeat its condition."""
+    result = step.result or {}
     if "confusion" in result:
         model = f", model {result['model_accuracy']:.1%}" if "model_accuracy" in result else ""
         return f"accuracy {accuracy_text(result)}{model}"
-    return condition_text({k: v for k, v in result.items() if not isinstance(v, list | dict)})
+    scalars = {k: v for k, v in result.items() if not isinstance(v, list | dict)}
+    return condition_text(
+        {k: v for k, v in scalars.items() if (k, v) not in step.condition.items()}
+    )
 
 
 def _confusion(result: dict[str, Any]) -> str:

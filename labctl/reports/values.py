@@ -1,6 +1,6 @@
 """The values of swept parameters, which a run keeps as the operator wrote them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 
@@ -24,6 +24,15 @@ def common_unit(values: Iterable[object]) -> str | None:
 
 def number(value: object) -> float:
     return found[0] if (found := quantity(value)) else float("nan")
+
+
+def order(value: object) -> tuple[float, str]:
+    """Numbers by size, then all else by its text."""
+    return (number(value), "") if quantity(value) else (float("inf"), str(value))
+
+
+def condition_order(condition: Mapping[str, object]) -> list[tuple[float, str]]:
+    return [order(value) for value in condition.values()]
 
 
 @lru_cache(maxsize=4096)

@@ -15,6 +15,7 @@ import labctl
 from labctl.reports.gather import headline
 from labctl.reports.health import Trace, health_of
 from labctl.reports.scores import scores_of
+from labctl.reports.text import run_text
 
 
 class Page(HTMLParser):
@@ -77,6 +78,13 @@ def test_measurements_before_and_after_a_change_are_not_pooled(tmp_path):
     run = stored_run(tmp_path, [classified({}, range(10)), classified({})])
     assert [score.accuracy for score in scores_of(run)] == [0.5, 1]
     assert drawn(run)[0].containers[0][0].get_xdata().tolist() == [50, 100]
+
+
+def test_the_terminal_lists_each_shuffled_sweep_in_order(tmp_path):
+    shown = ["1 s", "40 ms", "200 ms", "200 ms", "40 ms"]
+    run = stored_run(tmp_path, [classified({"exposure": value}, count=1) for value in shown])
+    listed = re.findall(r"exposure = (\d+ m?s)", run_text(run, 1))
+    assert listed == ["40 ms", "200 ms", "1 s", "40 ms", "200 ms"]
 
 
 def test_the_page_of_an_unfinished_run_stands_alone_and_keeps_text_as_text(tmp_path):
