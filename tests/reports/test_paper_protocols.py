@@ -32,7 +32,10 @@ def test_the_variants_of_the_bench_differ_in_one_element(name, element):
     usual, variant = (labctl.load_bench(p).dump() for p in (AFNN, AFNN.with_stem(name)))
     pairs = zip(usual.pop("light_path"), variant.pop("light_path"), strict=True)
     assert [list(a) for a, b in pairs if a != b] == [[element]]
-    assert usual | {"setups": None} == variant | {"setups": None}
+    apart = {"setups": None, "name": None}
+    assert usual | apart == variant | apart
+    # Calibrations go by the name, and hold with another filter but not with another iris.
+    assert (usual["name"] == variant["name"]) == (element == "filter")
 
 
 def test_check_counts_a_training_once_and_notes_an_iris_that_hides_the_mask(tmp_path):

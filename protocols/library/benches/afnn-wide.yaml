@@ -1,7 +1,7 @@
 # afnn.yaml with its iris opened for masks of up to 384 pixels. Light that passes the iris and
 # misses a smaller mask meets the flat panel, and makes an image of the input on the camera.
 # The addresses are examples. Simulated runs do not use them.
-name: afnn
+name: afnn-wide  # Its own name keeps its calibrations apart from those of afnn.yaml.
 wavelength: 532 nm
 beam_radius: 8.3 mm
 
