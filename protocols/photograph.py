@@ -17,6 +17,8 @@ class Photograph(ShowImages):
 
     width: Length | None = None
     """Of a square about the axis, with no decoder. By default the masks' regions and decoder."""
+    margin: Length | None = None
+    """Kept round that square or those regions."""
 
 
 def _layout(args: Photograph, outlook: Outlook) -> Layout:
@@ -24,7 +26,7 @@ def _layout(args: Photograph, outlook: Outlook) -> Layout:
         square = {"label": "picture", "x": "0 m", "y": "0 m", "width": metres(args.width)}
         view = {"regions": (Region.model_validate(square),), "decoder": None, "carrier": (0, 0)}
         outlook = replace(outlook, masks=outlook.masks.model_copy(update=view))
-    return lay_out(args, outlook)
+    return replace(lay_out(args, outlook), margin=args.margin or 0.0)
 
 
 def _plan(args: Photograph, outlook: Outlook) -> Plan:

@@ -93,6 +93,8 @@ class Layout:
     cycle: Cycle | None
     offset: tuple[float, float] = (0.0, 0.0)
     """How far the plates of an OAM decoder are moved off the beam."""
+    margin: float = 0.0
+    """How much of the sensor is kept round the regions."""
 
     @property
     def exposures(self) -> int:
@@ -110,7 +112,7 @@ class Layout:
 
     @cached_property
     def roi(self) -> Roi:
-        spare = self.watched.limit / self.camera.pitch if self.watched else 0.0
+        spare = max(self.margin, self.watched.limit if self.watched else 0.0) / self.camera.pitch
         return roi_around(np.array([self.outlines - spare, self.outlines + spare]), self.camera)
 
     @property

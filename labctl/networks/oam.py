@@ -160,7 +160,7 @@ class OamNetwork(nn.Module):
         fields = images.flatten(1) @ torch.view_as_real(operator).reshape(rows * columns, -1)
         if self.training and self.recipe.stray:
             leak = (modes * kernel.detach().sgn()[:, None, :]).sum((0, 2))
-            # A leak that is always as strong would be learnt as a bias, and missed where it is weak.
+            # A leak of one strength would be learnt as a bias, which a better panel lacks.
             strengths = torch.rand(len(images))
             phasors = (strengths * _stray(self.recipe.stray, len(images))).to(leak.device)
             fields = fields + torch.view_as_real(phasors[:, None] * leak).flatten(1)

@@ -70,7 +70,7 @@ light_path:
   - device: decoder
   - mirror: x
   - lens: {focal_length: 350 mm}
-  - filter: {density: 4}
+  - filter: {density: 2}
   - device: camera
 
 simulation:
