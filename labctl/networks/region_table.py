@@ -33,7 +33,7 @@ def read_regions(path: Path) -> tuple[Region, ...]:
     else:
         raise InputError(f"{path}: has no heading row such as `label, x (mm), y (mm), width (mm)`")
     numbers = Numbers(table)
-    regions = []
+    regions: list[Region] = []
     for line, cells in rows:
         if len(cells) > len(columns):
             raise table.error(line, f"{len(cells)} cells, but only {len(columns)} headings")

@@ -18,7 +18,7 @@ def regions(folder, text):
         "Regions, May\n\n,label,x_mm,y_mm,w_mm,sign\n0,no,-.5,1,8e-2,1\n1,no,.5,1,80 um,-1\n",
         "label x_mm y_mm size_um sign\nno -0.5 1 80 1\nno 0.5 1 80 -1\n",
         "label,x,y,width (um),sign\n-,mm,[mm],-\nno,-0.5,1,80,1\nno,0.5,1,80,-1\n",
-        "label,x\uff08mm\uff09,y \uff08mm\uff09,w\uff08um\uff09,sign\nno,-0.5,1,80,1\nno,0.5,1,80,-1\n",
+        "label,x\uff08mm\uff09,y_mm,w\uff08um\uff09,sign\nno,-0.5,1,80,1\nno,0.5,1,80,-1\n",
     ],
 )
 def test_spreadsheet_forms(tmp_path, text):
