@@ -22,6 +22,8 @@ _PROTOCOL_SIGNS = {
     ".yml": re.compile(rb"^steps *:", re.MULTILINE),
     ".py": re.compile(rb"^def main\(\s*lab\b", re.MULTILINE),
 }
+# Stored trainings are found by their recipe. Their names tell an operator nothing.
+_NAMED_BY_DIGEST = re.compile(r"-[0-9a-f]{12,}$")
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ class Place:
             with suppress(InputError):
                 if is_mask_file(path):
                     own[name] = path
-        return own | {f"{path.stem} (shipped)": path for path in shipped_masks()}
+        named = (path for path in shipped_masks() if not _NAMED_BY_DIGEST.search(path.stem))
+        return own | {f"{path.stem} (shipped)": path for path in named}
 
     def run(self, name: str) -> Run:
         folder = self.runs / name

@@ -87,14 +87,13 @@ class Follower:
 
     def poll(self) -> None:
         run, status = self.run, self.run.status
-        # The points come first: a step that began after them owns none of them.
-        points, step = run.points, run.last_step
-        if step and step.planned and (not self._tally or self._tally.step.index != step.index):
+        points = run.points
+        # Between two steps of a sweep, the figures of the one before stay up.
+        step = run.step_of(len(points) - 1)
+        if step and (not self._tally or self._tally.step.index != step.index):
             self._tally = Tally(step)
         tally = self._tally
         new = points[tally.next_point : tally.next_point + POINTS_A_POLL] if tally else points[:0]
-        if tally and step and tally.step.index != step.index:
-            new = new[: max(tally.step.first_point + tally.step.planned - tally.next_point, 0)]
         if tally and new:
             tally.add(new)
         progress, live = run.fact("progress", {}), status in LIVE
@@ -181,11 +180,10 @@ class Watcher:
 
 
 def last_frame(run: Run) -> bytes:
-    points, step = run.points, run.last_step
-    if not points:
+    points = run.points
+    if (step := run.step_of(len(points) - 1)) is None:
         raise InputError(f"{run.folder.name} has no points yet")
-    point = points[-1]
-    notes = run.notes(step.index) if step and step.first_point < len(points) else {}
+    point, notes = points[-1], run.notes(step.index)
     return pack_frame(
         point.frame,
         measure_spot(point.frame.pixels, point.frame.full_scale),

@@ -74,9 +74,10 @@ class Run:
     def steps(self) -> list[StepRecord]:
         return [_step_from(row) for row in query(self.folder, "SELECT * FROM steps ORDER BY id")]
 
-    @property
-    def last_step(self) -> StepRecord | None:
-        rows = query(self.folder, "SELECT * FROM steps ORDER BY id DESC LIMIT 1")
+    def step_of(self, point: int) -> StepRecord | None:
+        """The step that took the point with this number."""
+        chosen = "first_point <= ? ORDER BY id DESC LIMIT 1"
+        rows = query(self.folder, f"SELECT * FROM steps WHERE {chosen}", operator.index(point))
         return _step_from(rows[0]) if rows else None
 
     @property

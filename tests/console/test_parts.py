@@ -89,7 +89,7 @@ def test_every_offered_protocol_has_a_form(place):
         assert names == {"seed", *load_protocol(path)[0].parameters}
 
 
-def test_running_figures_are_those_of_the_last_step(place, writer):
+def test_running_figures_are_those_of_the_last_step_with_points(place, writer):
     watcher = watch.Watcher(place)
     begin_step(writer, 0, 1)
     add_points(writer, 0, [("x", "y", (), [0, 9])])
@@ -99,6 +99,7 @@ def test_running_figures_are_those_of_the_last_step(place, writer):
     watcher.poll()
     add_points(writer, 1, [("2", "2", ("dark",), [6]), ("2", "2", (), [7])])
     begin_step(writer, 2, 0)
+    begin_step(writer, 3, 4)
     watcher.poll()
     (view,) = watcher.views
     assert (view["accuracy"]["correct"], view["accuracy"]["count"]) == (2, 4)

@@ -33,6 +33,15 @@ const followers = ["exposure", "power", "masks"].map((name) => [
   }),
 ]);
 
+// What still stands between the operator and light on the camera.
+function nextStep() {
+  if (!isLive()) return bench.state === "off" ? "Start aligning to see the camera" : "";
+  const dark = bench.panels.find((panel) => panel.kind === "dmd" && ["blank", "all-off"].includes(panel.shows));
+  if (dark) return `All mirrors of ${dark.role} are off. Choose a pattern for it, such as a spot`;
+  if (!bench.power) return "Set a power";
+  return bench.open ? "" : "Open the beam";
+}
+
 export function update(status) {
   bench = status?.align ?? { state: "off", message: "" };
   page = status?.page;
@@ -43,6 +52,7 @@ export function update(status) {
   byId("align-stop").hidden = !isLive();
   byId("align-message").hidden = !bench.message;
   byId("align-message").textContent = bench.message;
+  byId("next-step").textContent = status ? nextStep() : "";
   byId("shutter").textContent = bench.open ? "Close beam" : "Open beam";
   byId("crop").textContent = bench.roi ? "Read it all" : "Read this view";
   patterns.update(bench.panels ?? []);

@@ -27,7 +27,7 @@ export function offer({ kinds, keys }) {
 
 export function update(now) {
   panels = now;
-  if (!chosen()) role = panels.at(-1)?.role ?? null;
+  if (!chosen()) role = (panels.find((panel) => panel.kind === "dmd") ?? panels.at(-1))?.role ?? null;
   drawPanels({ panels, role });
   drawEditorOnChange(chosen());
 }

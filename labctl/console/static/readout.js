@@ -37,12 +37,13 @@ export function showFigures(frame) {
   byId("figure-best").textContent = `counts above dark, ${percent(share)} of the best`;
   byId("saturated").hidden = !spot.saturated;
   byId("saturated").textContent = `SATURATED · ${Math.round(spot.saturated * frame.pixels.length)} px`;
-  let where = "No spot";
+  let [where, size] = ["No spot", ""];
   if (spot.centroid) {
     const [x, y] = spot.centroid.map((at, axis) => ([left, top][axis] + (at + 0.5) * binning - 0.5).toFixed(1));
-    where = `Centroid (${x}, ${y}), ${spot.widths.map((side) => (side * binning).toFixed(0)).join(" × ")} sensor px`;
+    where = `Centroid (${x}, ${y}) on the sensor`;
+    size = `, widths ${spot.widths.map((side) => (side * binning).toFixed(0)).join(" × ")} px`;
   }
-  byId("spot").textContent = `${where}. Peak at ${percent(spot.fill)}.`;
+  byId("spot").textContent = `${where}\nPeak at ${percent(spot.fill)}${size}`;
 }
 
 byId("figure").onchange = byId("figure-reset").onclick = resetBest;

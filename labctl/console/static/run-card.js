@@ -36,14 +36,15 @@ export class RunCard {
       simulated: `SIMULATED · ${LEVELS[run.level]}`,
       title: run.protocol,
       status: pending ?? status,
-      doing: [this.name, `bench ${run.bench}`, run.step, run.condition, run.activity, run.message].filter(Boolean).join(" · "),
-      accuracy: accuracy ? percent(accuracy.correct / accuracy.count) : "–",
+      doing: [this.name, `bench ${run.bench}`, run.step, run.activity, run.message].filter(Boolean).join(" · "),
+      condition: run.condition,
+      accuracy: accuracy ? percent(accuracy.correct / accuracy.count) : "",
       interval: accuracy
         ? `${accuracy.correct} of ${accuracy.count} right, 95% interval ${accuracy.interval.map(percent).join(" to ")}`
-        : "accuracy",
+        : "",
       points: run.points,
       total: `of ${run.total} points`,
-      left: run.left ?? "–",
+      left: run.left ?? "",
       timing: timing
         ? `Maps every ${ms(timing.mean)} ± ${ms(timing.spread)}, longest ${ms(timing.longest)}, over ${timing.count} changes`
         : "",
@@ -53,6 +54,8 @@ export class RunCard {
     parts.simulated.hidden = run.level === "real";
     parts.pause.hidden = status !== "running" || asked.length > 0;
     parts.resume.hidden = isLive ? !asked.includes("pause") : status === "finished";
+    parts.accuracy.parentElement.hidden = !accuracy;
+    parts.left.parentElement.classList.toggle("absent", !run.left);
     parts.stop.hidden = !isLive;
     Object.assign(parts.bar, { max: run.total || 1, value: run.points });
     parts.confusion.replaceChildren(accuracy?.classes.length ? confusionTable(accuracy) : "");
