@@ -6,20 +6,24 @@ Needs Chromium on PATH, Playwright, and for the timing Xvfb.
 """
 
 import argparse
+import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
+from websockets.sync.client import connect
 
 import labctl
 from labctl.devices import Roi
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from console_rig import chromium, running_console
+from console_rig import CHROMIUM_FLAGS, chromium, running_console, wait_for
 
 EXPOSURE = 0.005
 CASES = (
@@ -45,6 +49,35 @@ COUNT_FRAMES = """async (seconds) => {
 }"""
 
 
+@contextmanager
+def bare_page(address, profile):
+    """Gives a function that evaluates JavaScript in a page of a Chromium without Playwright.
+
+    Playwright has every WebSocket message copied to itself, which costs more than drawing a frame.
+    """
+    flags = ["--headless", "--no-sandbox", "--window-size=1440,900", "--remote-debugging-port=0"]
+    command = ["chromium", *CHROMIUM_FLAGS, *flags, f"--user-data-dir={profile}", address]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as browser:
+        try:
+            file = profile / "DevToolsActivePort"
+            port = wait_for(lambda: file.exists() and file.read_text("ascii").split())[0]
+
+            def pages():
+                with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/json") as reply:
+                    return [tab for tab in json.load(reply) if "SIMULATED" in tab["title"]]
+
+            with connect(wait_for(pages)[0]["webSocketDebuggerUrl"], proxy=None) as link:
+
+                def evaluate(expression):
+                    asked = {"expression": expression, "awaitPromise": True}
+                    link.send(json.dumps({"id": 1, "method": "Runtime.evaluate", "params": asked}))
+                    return json.loads(link.recv())["result"]["result"].get("value")
+
+                yield evaluate
+        finally:
+            browser.terminate()
+
+
 def camera_rates(folder, seconds):
     """What the simulated camera gives with no console: the slower of its timing and computing."""
     rates = []
@@ -63,26 +96,27 @@ def camera_rates(folder, seconds):
     return rates
 
 
-def live_view(folder, browser, seconds):
+def live_view(folder, seconds):
     print(f"Live view of the simulated bench, {EXPOSURE * 1e3:g} ms exposures, frames a second")
     print(f"{'':30}{'camera alone':>14}{'on the page':>14}")
     alone = camera_rates(folder, seconds)
-    with running_console(folder, "--dry-run") as console:
-        page = browser.new_page(viewport={"width": 1440, "height": 900})
-        page.goto(console.address)
-        page.click("#align-start")
-        page.wait_for_selector("#power:enabled")
+    with (
+        running_console(folder, "--dry-run") as console,
+        bare_page(console.address, folder.parent / "profile") as evaluate,
+    ):
+        console.post("align/start")
+        wait_for(lambda: evaluate("!document.getElementById('controls').disabled"))
         console.post("align/kind", role="input", kind="spot")
         console.post("align/power", power="5 mW")
         console.post("align/exposure", exposure=f"{EXPOSURE} s")
+        is_open = "document.getElementById('beam').dataset.state === 'open'"
         for (name, roi, lit), camera in zip(CASES, alone, strict=True):
             console.post("align/roi", roi=roi and vars(roi))
-            if lit and page.inner_text("#shutter") == "Open beam":
-                page.click("#shutter")
-            page.wait_for_selector(f"#beam[data-state={'open' if lit else 'blocked'}]")
-            page.wait_for_timeout(1000)
-            print(f"{name:30}{camera:14.1f}{page.evaluate(COUNT_FRAMES, seconds):14.1f}")
-        page.close()
+            if lit and not evaluate(is_open):
+                evaluate("document.getElementById('shutter').click()")
+                wait_for(lambda: evaluate(is_open))
+            time.sleep(1)
+            print(f"{name:30}{camera:14.1f}{evaluate(f'({COUNT_FRAMES})({seconds})'):14.1f}")
 
 
 def timed_run(folder, images):
@@ -96,9 +130,9 @@ def timed_run(folder, images):
     return gaps, sum(event.kind == "retake" for event in stored.events)
 
 
-def map_timing(folder, browser, images, rounds):
+def map_timing(folder, images, rounds):
     found = {0: [], 2: []}
-    with running_console(folder, "--emulate") as console:
+    with running_console(folder, "--emulate") as console, chromium() as browser:
         # The two take turns, so that a change in the computer's load meets both.
         for count in [*found] * rounds:
             pages = [browser.new_page() for _ in range(count)]
@@ -108,7 +142,7 @@ def map_timing(folder, browser, images, rounds):
             for page in pages:
                 page.wait_for_selector(f"[data-part=points]:text-is('{images}')")
                 page.close()
-    print("Times between maps in an emulated run, in ms. On time is 16.7 or 33.3, 20 on average")
+    print("Times between maps in an emulated run, in ms. With no vsync in Xvfb, on time is 20")
     print("pages   changes    mean  spread  longest  over 42 ms  retakes")
     for count, runs in found.items():
         gaps = 1e3 * np.concatenate([gaps for gaps, _ in runs])
@@ -125,14 +159,14 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", choices=("live", "timing"))
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch, "lab")
         os.environ["LABCTL_HOME"] = str(Path(scratch, "home"))
         labctl.init(folder)
         if options.only != "timing":
-            live_view(folder, browser, options.seconds)
+            live_view(folder, options.seconds)
         if options.only != "live":
-            map_timing(folder, browser, options.images, options.rounds)
+            map_timing(folder, options.images, options.rounds)
 
 
 if __name__ == "__main__":
