@@ -27,10 +27,10 @@ def test_the_same_regions_give_the_same_result(run):
     assert again["stored_accuracy"] == stored["accuracy"]
 
 
-def altered(run, folder, statement):
+def altered(run, folder, *statements):
     copy = shutil.copytree(run.folder, folder / "copy")
     with closing(sqlite3.connect(copy / "run.sqlite")) as database, database:
-        assert database.execute(statement).rowcount > 0
+        assert all(database.execute(statement).rowcount for statement in statements)
     return copy
 
 
@@ -42,9 +42,11 @@ def test_new_regions_follow_the_drift_that_the_run_followed(run, tmp_path):
 
 
 def test_saturation_is_judged_by_the_sensor_as_the_run_knew_it(run, tmp_path):
-    statement = "UPDATE notes SET value = json_set(value, '$.linear', 0.43) WHERE name = 'sensor'"
-    (again,) = labctl.rescore(altered(run, tmp_path, statement))
-    assert again["flagged"] > run.results[0]["flagged"] == 0
+    """The frames now fill a quarter to three quarters of a sensor that is linear to a half."""
+    smaller = [f"UPDATE {table} SET full_scale = full_scale / 4" for table in ("points", "aids")]
+    bent = "UPDATE notes SET value = json_set(value, '$.linear', 0.5) WHERE name = 'sensor'"
+    (again,) = labctl.rescore(altered(run, tmp_path, *smaller, bent))
+    assert 0 < again["flagged"] < again["count"]
 
 
 def test_regions_from_a_table_and_a_shift_are_in_the_cameras_plane(run, tmp_path):
