@@ -1,7 +1,6 @@
 """The partially coherent Fourier network: from shown amplitudes to region powers."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -13,8 +12,6 @@ from labctl.networks.fourier_geometry import Correction, FourierGeometry, Pair
 from labctl.networks.fourier_operator import Axis, CoherentTerm, IncoherentTerm, as_tensor
 from labctl.networks.masks import MaskInfo
 from labctl.optics.propagation import centres, gaussian_beam, opening
-
-CROSSTALK_SAMPLES = 3
 
 
 class FourierOptics:
@@ -29,18 +26,14 @@ class FourierOptics:
     ) -> None:
         if info.input is None or not info.regions:
             raise InputError("these masks state no input or no regions, so they cannot be modelled")
-        self.correction = correction = correction or Correction()
+        self.correction = correction or Correction()
         self.shape, self.encoding = shape, info.input
-        if correction.zero_order is not None:
-            geometry = replace(geometry, zero_order=correction.zero_order)
         self.geometry = geometry
-        self.camera_scale = [
-            geometry.wavelength * f * correction.focal_scale for f in geometry.second_focal[::-1]
-        ]
+        self.camera_scale = [geometry.wavelength * f for f in geometry.second_focal[::-1]]
         self.axes = [self._axis(info, 1), self._axis(info, 0)]
         self.carrier = info.carrier[1], info.carrier[0]
         self.illumination = self._illumination()
-        self.aperture = self._opening(shape) * _fitting(correction.pupil, shape)
+        self.aperture = self._opening(shape)
         self.outside = self._outside()
 
     def _axis(self, info: MaskInfo, along: int) -> Axis:
@@ -52,7 +45,7 @@ class FourierOptics:
             pixels=self.encoding.shape[1 - along],
             pitch=measured[along] if measured else self.encoding.pitch,
             wavelength=geometry.wavelength,
-            focal_length=geometry.first_focal[along] * self.correction.focal_scale,
+            focal_length=geometry.first_focal[along],
             mask_pitch=geometry.mask_pitch,
             envelope=geometry.envelope,
             middles=middles * shrink,
@@ -66,7 +59,7 @@ class FourierOptics:
         beam = np.ones((len(y), len(x)))
         if math.isfinite(self.geometry.beam_radius):
             beam = gaussian_beam(x, y, self.geometry.beam_radius)
-        return np.asarray(beam / beam.max() * _fitting(measured, (len(y), len(x))))
+        return np.asarray(beam / beam.max() * (1 if measured is None else measured))
 
     def _opening(self, shape: tuple[int, int]) -> Array:
         pitch = self.geometry.mask_pitch
@@ -101,14 +94,6 @@ class FourierOptics:
         return np.add.outer(y, x)
 
 
-def _fitting(factor: Array | None, shape: tuple[int, int]) -> Array:
-    if factor is None:
-        return np.ones(shape)
-    if factor.shape != shape or not np.isfinite(factor).all():
-        raise InputError(f"a correction of shape {factor.shape} must be finite and fit {shape}")
-    return factor
-
-
 class FourierNetwork(nn.Module):
     """Takes amplitudes (images, rows, columns). Gives shares of the light that leaves the input.
 
@@ -121,8 +106,6 @@ class FourierNetwork(nn.Module):
     carrier: Tensor
     tilts: Tensor
     brightness: Tensor
-    blur_down: Tensor
-    blur_across: Tensor
 
     def __init__(
         self,
@@ -152,9 +135,6 @@ class FourierNetwork(nn.Module):
             "tilts": np.stack([optics.grating(unit, shape) for unit in ((1, 0), (0, 1))], axis=-1),
             "brightness": brightness.ravel(),
         }
-        if optics.correction.crosstalk:
-            constants["blur_down"] = _blur(shape[0], optics.correction.crosstalk)
-            constants["blur_across"] = _blur(shape[1], optics.correction.crosstalk).T
         for name, value in constants.items():
             self.register_buffer(name, as_tensor(value))
 
@@ -168,16 +148,10 @@ class FourierNetwork(nn.Module):
     def pupil(self) -> Tensor:
         """The transmission of each pixel of the mask."""
         phase = self.shown(self.phase + self.carrier)
-        if self.optics.correction.crosstalk:
-            fine = (self.blur_down @ phase @ self.blur_across)[None]
-            parts = torch.cat([fine.cos(), fine.sin()])
-            cosine, sine = nn.functional.avg_pool2d(parts, CROSSTALK_SAMPLES)
-        else:
-            cosine, sine = phase.cos(), phase.sin()
         unmodulated = self.optics.geometry.zero_order
         modulated = math.sqrt(1 - unmodulated)
-        real = modulated * cosine + math.sqrt(unmodulated)
-        return torch.complex(real, modulated * sine) * self.wandering()
+        real = modulated * phase.cos() + math.sqrt(unmodulated)
+        return torch.complex(real, modulated * phase.sin()) * self.wandering()
 
     def wandering(self) -> Tensor:
         """The aperture, in training with a random tilt."""
@@ -202,12 +176,3 @@ class FourierNetwork(nn.Module):
         terms = ((1 - spread, self.coherent), (spread, self.incoherent))
         powers = [share * term(pupil, amplitudes) for share, term in terms if term is not None]
         return torch.stack(powers).sum(0) / self.leaving(amplitudes)
-
-
-def _blur(pixels: int, sigma: float) -> Array:
-    """From the phase of a row of pixels to the blurred phase at a few points inside each."""
-    points = centres(pixels * CROSSTALK_SAMPLES, 1 / CROSSTALK_SAMPLES)
-    distances = torch.from_numpy(np.subtract.outer(points, centres(pixels + 1, 1.0)))
-    beyond_edge: Array = torch.special.ndtr(distances / sigma).numpy()
-    # Vanishing weights would be denormal in single precision, which is slow.
-    return np.round(-np.diff(beyond_edge), 9)

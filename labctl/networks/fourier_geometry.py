@@ -52,19 +52,12 @@ class FourierGeometry:
 
 @dataclass(frozen=True)
 class Correction:
-    """How a measured bench differs from its bench file."""
+    """How the input of a measured bench differs from its bench file."""
 
     illumination: Array | None = None
     """A complex factor on the beam, with k samples across each image pixel, for any whole k."""
-    pupil: Array | None = None
-    """A complex factor on each pixel of the mask."""
-    zero_order: float | None = None
     input_pitch: Pair | None = None
     """The size of an image pixel along x and y."""
-    focal_scale: float = 1.0
-    """The true λf over the nominal one, for both lenses."""
-    crosstalk: float = 0.0
-    """The standard deviation of the Gaussian that blurs the displayed phase, in mask pixels."""
 
 
 def read_geometry(bench: Bench, input_role: str, fourier_role: str) -> FourierGeometry:

@@ -15,7 +15,6 @@ from labctl.errors import InputError
 from labctl.folders import cache_folder
 from labctl.networks.encoding import amplitudes, block_size
 from labctl.networks.fourier_geometry import (
-    Correction,
     FourierGeometry,
     cell_magnification,
     read_geometry,
@@ -38,23 +37,18 @@ def train(
     recipe: AnyRecipe,
     progress: "Progress | None" = None,
     *,
-    correction: Correction | None = None,
     start: Masks | None = None,
 ) -> Masks:
-    """Train masks, for the measured bench if there is a `correction`, from `start` if given."""
+    """Train masks, on from `start` if it is given."""
     if isinstance(recipe, OamRecipe):
-        if correction is not None:
-            raise InputError("a fitted model of the bench serves only the Fourier network")
         masks, data = _train_oam(bench, recipe, progress, start)
     else:
         geometry, cell = geometry_for(bench, recipe), cell_at_input(bench, recipe)
         data = load_dataset(recipe.dataset, for_training=True)
-        masks = train_for(
-            geometry, recipe, data, cell, progress, correction=correction, start=start
-        )
-    if correction is None and start is None:
+        masks = train_for(geometry, recipe, data, cell, progress, start=start)
+    if start is None:
         return _noting(masks, key=cache_key(bench, recipe, data))
-    return _noting(masks, corrected=correction is not None, fine_tuned=start is not None)
+    return _noting(masks, fine_tuned=True)
 
 
 def train_for(
@@ -64,7 +58,6 @@ def train_for(
     cell: float,
     progress: "Progress | None" = None,
     *,
-    correction: Correction | None = None,
     start: Masks | None = None,
 ) -> Masks:
     """`train` for a geometry that need not be any bench's. `cell` is its size on the input."""
@@ -84,7 +77,7 @@ def train_for(
     from labctl.networks.fourier import FourierNetwork, FourierOptics
 
     model = FourierNetwork(
-        FourierOptics(geometry, info, shape, correction),
+        FourierOptics(geometry, info, shape),
         phase,
         incoherence=recipe.incoherence_range,
         cell=cell,
@@ -180,7 +173,6 @@ def predict(
     *,
     cell: float | None = None,
     diffuser: str | None = None,
-    correction: Correction | None = None,
 ) -> Array:
     """The model's region powers for 8-bit images, as shares of the light that leaves the input.
 
@@ -191,8 +183,8 @@ def predict(
         from labctl.networks.fit import region_powers
         from labctl.networks.oam_training import exact_network
 
-        if incoherence or correction:
-            raise InputError("the OAM model is for coherent light on the nominal bench")
+        if incoherence:
+            raise InputError("the OAM model is for coherent light")
         pitch = bench.device(info.input.role, SLMConfig).pitch
         return region_powers(exact_network(bench, masks), _shown(images, info.input, pitch))
     if info.input is None or len(masks.phases) != 1 or masks.amplitudes:
@@ -215,7 +207,7 @@ def predict(
     if incoherence:
         trained_with = info.training.get("recipe", {}).get("diffuser", defaults["diffuser"].default)
         cell *= cell_magnification(bench, diffuser or trained_with, info.input.role)
-    return predict_for(geometry, masks, images, incoherence, cell, correction)
+    return predict_for(geometry, masks, images, incoherence, cell)
 
 
 def predict_for(
@@ -224,14 +216,13 @@ def predict_for(
     images: Array,
     incoherence: float,
     cell: float,
-    correction: Correction | None = None,
 ) -> Array:
     """`predict` for a geometry that need not be any bench's. `cell` is its size on the input."""
     from labctl.networks.fit import region_powers
     from labctl.networks.fourier import FourierNetwork, FourierOptics
 
     (phase,) = masks.phases.values()
-    optics = FourierOptics(geometry, masks.info, phase.shape, correction)
+    optics = FourierOptics(geometry, masks.info, phase.shape)
     model = FourierNetwork(optics, phase, incoherence=(incoherence, incoherence), cell=cell)
     return region_powers(model, _shown(images, optics.encoding, geometry.input_pitch))
 

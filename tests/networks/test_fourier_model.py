@@ -8,7 +8,6 @@ import torch
 import torchoptics
 
 from labctl.bench.light_path import Iris
-from labctl.errors import InputError
 from labctl.networks.fourier import FourierNetwork, FourierOptics
 from labctl.networks.fourier_geometry import Correction, FourierGeometry
 from labctl.networks.fourier_plain import plain_powers
@@ -56,11 +55,7 @@ def measured(k):
     random = np.random.default_rng(3)
     return Correction(
         illumination=1 + 0.4 * random.normal(size=(6 * k, 8 * k, 2)) @ [1, 1j],
-        pupil=np.exp(1j * random.normal(size=(SIZE, SIZE))),
-        zero_order=0.1,
         input_pitch=(74e-6, 83e-6),
-        focal_scale=1.02,
-        crosstalk=0.3,
     )
 
 
@@ -184,18 +179,6 @@ def test_light_that_misses_the_mask_meets_only_the_carrier():
     )
 
 
-def test_crosstalk_dims_a_fine_grating_more_than_a_coarse_one():
-    def kept(shift):
-        settings = {"spots": [(0.28, 0.2)], "info": {"carrier": (f"{shift} mm", "0 mm")}}
-        sharp, blurred = (
-            network(IDEAL, np.ones((SIZE, SIZE)), correction=Correction(crosstalk=s), **settings)
-            for s in (0.0, 0.4)
-        )
-        return (blurred(corner_pixel()) / sharp(corner_pixel())).item()
-
-    assert kept(0.8) < 0.9 * kept(0.2) < 0.9
-
-
 def test_the_sparse_grids_of_training_average_to_the_full_one():
     model = network(IDEAL)
     full = model(images())
@@ -208,12 +191,3 @@ def test_the_sparse_grids_of_training_average_to_the_full_one():
 
 def test_a_blank_image_gives_no_light():
     assert not network(REAL, incoherence=(0.5, 0.5), cell=40e-6)(torch.zeros(1, 6, 8)).any()
-
-
-@pytest.mark.parametrize(
-    "correction",
-    [Correction(illumination=np.ones((7, 8))), Correction(pupil=np.full((SIZE, SIZE), np.nan))],
-)
-def test_a_correction_that_does_not_fit_is_refused(correction):
-    with pytest.raises(InputError, match="must be finite and fit"):
-        network(IDEAL, correction=correction)

@@ -19,7 +19,7 @@ from labctl.datasets import load_dataset
 from labctl.errors import InputError
 from labctl.folders import cache_folder
 from labctl.networks.fit import evaluate, fit
-from labctl.networks.fourier_geometry import Correction, place_regions, read_geometry
+from labctl.networks.fourier_geometry import place_regions, read_geometry
 from labctl.networks.mask_file import digest, load_masks
 from labctl.networks.masks import Region
 from labctl.networks.readout import class_scores
@@ -42,9 +42,9 @@ def shipped():
     return load_masks(LIBRARY / "masks" / "afnn.npz")
 
 
-def accuracy(bench, masks, incoherence, **options):
+def accuracy(bench, masks, incoherence):
     data = load_dataset("mnist-sample")
-    powers = predict(bench, masks, data.images, incoherence, **options)
+    powers = predict(bench, masks, data.images, incoherence)
     return np.mean(class_scores(powers, masks.info.regions).argmax(1) == data.labels)
 
 
@@ -80,13 +80,12 @@ def test_a_short_training_learns_digits(bench, settings, incoherence):
     np.testing.assert_allclose(levels, np.rint(levels).clip(0, 255), atol=1e-3)
 
 
-def test_fine_tuning_on_a_correction_wins_back_accuracy(bench, shipped):
-    x = np.linspace(-1, 1, 28)
-    flaw = Correction(illumination=np.exp(5j * np.add.outer(x**2, x**2 + x)))
-    recipe = FourierRecipe(dataset="mnist-sample", incoherence=0.49, epochs=2, batch=100, rate=0.1)
-    tuned = train(bench, recipe, correction=flaw, start=shipped)
-    before, after = (accuracy(bench, m, 0.49, correction=flaw) for m in (shipped, tuned))
-    assert after > max(before + 0.1, 0.8)
+def test_training_goes_on_from_other_masks(bench, shipped):
+    tuned = train(
+        bench, FourierRecipe(dataset="mnist-sample", epochs=0.1, rate=0.01), start=shipped
+    )
+    assert accuracy(bench, tuned, 0) > 0.9
+    assert digest(tuned) != digest(shipped)
     assert "key" not in tuned.info.training
 
 
