@@ -44,6 +44,7 @@ class Simulated(Device):
     ) -> None:
         super().__init__(role, config, surroundings)
         self.world, self.faults, self.driver = world, faults, driver
+        self.manual = driver.manual  # type: ignore[misc]
 
     def _open(self) -> dict[str, str]:
         return {"model": f"simulated {self.kind}", "serial": self.role}

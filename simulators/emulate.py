@@ -43,9 +43,7 @@ class Emulation(Backend):
             # The operator's hands have no wire format, so they are simulated.
             surroundings = Surroundings(self.clock, self.bench.wavelength, ask)
             world, faults = link.proxy(TWIN), link.proxy(FAULTS)
-            device = SIMULATED[driver.kind](role, config, surroundings, world, faults, driver)
-            device.manual = True  # type: ignore[misc]
-            return device
+            return SIMULATED[driver.kind](role, config, surroundings, world, faults, driver)
         make_vendor = VENDORS.get(config.driver)
         vendor = make_vendor and make_vendor(link.proxy(("device", role)))
         surroundings = Surroundings(self.clock, self.bench.wavelength, ask, vendor)
