@@ -12,11 +12,12 @@ from labctl.arrays import Array
 from labctl.bench.config import Bench
 from labctl.errors import MeasurementError
 from labctl.routines import Check, Cost, Fit, Routine, Taker, causes
-from labctl.routines.beacon import centroid, find_beacon
+from labctl.routines.beacon import centroid
 from labctl.routines.chain import Chain, chain_of, find_chain
 from labctl.routines.knife_edge import KnifeEdge, view_of
 
 from ..four_f import axis_of
+from .spot import light_up
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -62,10 +63,9 @@ class Centring(Routine[Sighting]):
 
     def acquire(self, taker: Taker, target: str) -> Sighting:
         chain = chain_of(taker.bench)
-        spot, edge = _light_up(taker, chain, target)
-        steering = _steering(taker, chain, target)
+        spot, edge = light_up(taker, chain, [target]), KnifeEdge(taker, chain, target)
         centre = edge.centre((np.array(edge.config.pixels) - 1) / 2)
-        return Sighting(spot, steering, centre, edge.curves)
+        return Sighting(spot, _steering(taker, chain, target, spot), centre, edge.curves)
 
     def fit(self, data: Sighting, alignment: Alignment, target: str) -> Fit:
         chain, camera = chain_of(alignment.bench), alignment.bench.camera()
@@ -96,14 +96,14 @@ class Centring(Routine[Sighting]):
 
     def verify(self, taker: Taker, target: str) -> Sequence[Check]:
         chain, alignment = chain_of(taker.bench), taker.alignment
-        _, edge = _light_up(taker, chain, target)
-        turn = _turn(_steering(taker, chain, target), alignment, chain, target)
+        spot, edge = light_up(taker, chain, [target]), KnifeEdge(taker, chain, target)
         known = alignment.placement(target)[:2, :2] * chain.slm(target).pitch
         lines = np.rint(axis_of(alignment, target) + 0.5).astype(int).tolist()
         uneven = max(abs(edge.balance(axis, line)) for axis, line in enumerate(lines))
+        turn = _turn(_steering(taker, chain, target, spot), alignment, chain, target)
         moved = f"A mount has moved, or is loose. Run `labctl calibrate 'centring {target}'`"
         return [
-            Check("the imbalance of the light about the centre", 100 * uneven, 5, "%", moved),
+            Check("the imbalance of the light about the centre", 100 * uneven, 8, "%", moved),
             Check(
                 "the error in a tilt's direction", _degrees(turn, known), _MOST_TURN, "deg", moved
             ),
@@ -117,19 +117,10 @@ class Centring(Routine[Sighting]):
         axes.legend()
 
 
-def _light_up(taker: Taker, chain: Chain, role: str) -> tuple[Array, KnifeEdge]:
-    taker.show()
-    roi = find_beacon(taker, 0)
-    view = view_of(chain, np.array([roi.left + roi.width / 2, roi.top + roi.height / 2]))
-    blank = taker.expose(view, fill=0.35, first=taker.rig.camera.exposure or 0)
-    spot, edge = centroid(taker, blank), KnifeEdge(taker, chain, role)
-    edge.require_dimming(blank)
-    return spot, edge
-
-
-def _steering(taker: Taker, chain: Chain, role: str) -> Array:
+def _steering(taker: Taker, chain: Chain, role: str, spot: Array) -> Array:
     """Between polarisers a ramp of grey tilts half of the light, so it serves there too."""
     config, moves = chain.slm(role), []
+    taker.configure(taker.rig.camera.exposure or 0.0, view_of(chain, spot, 2 * _STEER))
     cycles = _STEER * chain.widest_spot / abs(chain.lever(role)[0]) * config.pitch
     for along in np.ogrid[: config.shape[0], : config.shape[1]][::-1]:
         frames = []

@@ -76,7 +76,7 @@ class ForkGrating(Routine[Spots]):
         furthest = float(np.linalg.norm(fresh.offsets, axis=1).max())
         uneven = f"Run `labctl calibrate --force 'phase-table {target}'`"
         return [
-            Check("a spot's distance from its region", furthest, 0.5, "widths", MISPLACED),
+            Check("a spot's distance from its region", furthest, 0.25, "widths", MISPLACED),
             Check("the share read as another order", 100 * fresh.crosstalk, 15, "%", MISPLACED),
             Check("the lack of uniformity", 1 - fresh.uniformity, 0.15, "", uneven),
         ]

@@ -18,8 +18,10 @@ from labctl.networks.oam_geometry import Receiver, read_receiver
 from labctl.optics.geometry import transform
 from labctl.optics.modes import laguerre_gauss
 from labctl.optics.propagation import centres
-from labctl.routines import Taker, causes
+from labctl.routines import Taker
 from labctl.routines.chain import Chain, find_chain
+
+from .spot import require_as_centred
 
 _WAIST = 3 / 16
 """Of the sending panel's iris, so that the ring of order 9 fits."""
@@ -72,6 +74,7 @@ class Sender:
     def __init__(self, taker: Taker, orders: Sequence[int]) -> None:
         link = find_link(taker.bench)
         assert link is not None
+        require_as_centred(taker, link.chain, link.chain.roles[-2:])
         self.taker, self.link = taker, link
         self._modes = dict(zip(orders, _mode_levels(taker, link, orders), strict=True))
         self._plates: Sequence[dict[str, Levels]] = ()
@@ -84,10 +87,8 @@ class Sender:
         spare = 2 * self.link.receiver.spot / camera.config.pitch
         roi = roi_around(np.array([corners - spare, corners + spare]), camera.config)
         taker.show({self.link.sender: self._modes[order], **self._plates[plate]})
-        frame = taker.expose(roi, fill=0.3)
+        taker.expose(roi, fill=0.3)
         self.regions = patches(corners, camera.roi, camera.binning)
-        if region_powers(frame, self.regions).max() < 0.01 * frame.max():
-            raise causes.off_sensor(camera.role, "the decoder's spots miss their regions")
 
     def frame(self, order: int, plate: int = 0) -> Array:
         self.taker.show({self.link.sender: self._modes[order], **self._plates[plate]})

@@ -17,6 +17,7 @@ from labctl.routines import Taker, causes
 from labctl.routines.chain import Chain
 
 from ..four_f import axis_of, to_frame
+from .spot import require_as_centred
 
 SEEN = 16
 """Widths of the finest spot, on each side of the axis, over which frames are compared."""
@@ -25,6 +26,9 @@ _CYCLES = 0.7, 3.5
 """The range of their frequencies, in cycles across the iris."""
 _SHEAR = 5.0
 """Cycles across the iris, rms, of tilts that later panels undo. They tell the planes apart."""
+_CARRIER = 7.0
+"""Cycles of the last panel's tilt. A decoder's spots are steered, so that scale must be exact."""
+_GOLDEN_ANGLE = np.pi * (3 - 5**0.5)
 _SAME_LAST = 4
 """Frames for which the last panel, which has the most pixels to draw, keeps its screen."""
 
@@ -64,6 +68,7 @@ class Speckles:
 
 def take_speckles(taker: Taker, chain: Chain, strengths: Array) -> Speckles:
     """One frame for each strength, which is about the rms phase of each panel in radians."""
+    require_as_centred(taker, chain, chain.roles)
     screens, roles = _draw(taker, chain, strengths), chain.roles
     view, frames = _view(taker, chain), []
     shown: dict[str, Levels] = {}
@@ -76,15 +81,8 @@ def take_speckles(taker: Taker, chain: Chain, strengths: Array) -> Speckles:
         if frame is None or not 0.08 < taker.fill < 0.95:
             frame = taker.expose(view, fill=0.35, first=taker.rig.camera.exposure or 0)
         frames.append(frame)
-    _require_in_view(taker, np.mean([frame / frame.sum() for frame in frames], 0))
     scale = 1 / taker.rig.camera.binning
     return Speckles(screens, np.array(frames), affine(scale, scale, *to_frame(taker, np.zeros(2))))
-
-
-def _require_in_view(taker: Taker, mean: Array) -> None:
-    rows, columns = (side // 4 for side in mean.shape)
-    if mean[rows:-rows, columns:-columns].sum() < 0.35:
-        raise causes.off_sensor(taker.rig.camera.role, "the light is not where `centring` found it")
 
 
 def _view(taker: Taker, chain: Chain) -> Roi:
@@ -111,6 +109,8 @@ def _draw(taker: Taker, chain: Chain, strengths: Array) -> dict[str, Screens]:
         kept = np.arange(count)
         if role == chain.roles[-1]:
             kept -= kept % _SAME_LAST
+            turns = np.exp(1j * _GOLDEN_ANGLE * (kept // _SAME_LAST))
+            tilts = _CARRIER / chain.width(role) * np.c_[turns.real, turns.imag]
         screens[role] = Screens(
             torch.view_as_real(torch.tensor(2 * np.pi * waves[kept], dtype=torch.complex64)),
             torch.tensor(heights[kept], dtype=torch.complex64),

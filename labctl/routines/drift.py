@@ -89,7 +89,9 @@ def measure_shift(taker: Taker, reference: Reference, *, keep_power: bool = Fals
 def find_beam(taker: Taker, spot: Array, start: Array) -> Array:
     """The column and row of a chain's last panel that halve the light, once the spot is located."""
     chain = chain_of(taker.bench)
-    taker.configure(taker.rig.camera.exposure or 0.0, view_of(chain, spot))
+    # Half of the beam makes a spot of about a quarter of the height.
+    exposure = min(2 * (taker.rig.camera.exposure or 0.0), chain.camera.max_exposure)
+    taker.configure(exposure, view_of(chain, spot))
     edge = KnifeEdge(taker, chain, chain.roles[-1])
     edge.require_dimming(taker.take(may_saturate=True))
     return edge.centre(start)

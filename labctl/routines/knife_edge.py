@@ -12,8 +12,8 @@ from labctl.routines import causes
 from labctl.routines.chain import Chain
 from labctl.routines.taker import Taker
 
-_VIEW = 6
-"""Widths of the spot, on each side of it, that hold the light which an edge diffracts."""
+_VIEW = 3
+"""Widths of the spot, on each side of it, that are summed. More would add little but noise."""
 _STRIPES = 128
 """Across the iris. Their orders land far outside the view."""
 _TRIES = 12
@@ -66,7 +66,7 @@ class KnifeEdge:
             elif len(tried) > 1 and tried[-2][1] * balance < 0:
                 slope = abs(tried[-2][1] - balance) / abs(tried[-2][0] - tried[-1][0])
             at = line - 0.5 + balance / slope
-            if abs(balance / slope) < self.width / (50 if len(tried) > 1 else 300):
+            if abs(balance / slope) < self.width / (150 if len(tried) > 1 else 300):
                 return at
         if abs(tried[-1][1]) < 0.1:
             return at
@@ -86,7 +86,7 @@ def blanks(taker: Taker, chain: Chain) -> dict[str, Levels]:
     return {role: blank_levels(taker.alignment, role) for role in chain.roles}
 
 
-def view_of(chain: Chain, at: Array) -> Roi:
+def view_of(chain: Chain, at: Array, spots: float = _VIEW) -> Roi:
     """The part of the sensor about a raw column and row."""
-    reach = _VIEW * chain.widest_spot / chain.camera.pitch
+    reach = spots * chain.widest_spot / chain.camera.pitch
     return roi_around(at + np.array([[-reach], [reach]]), chain.camera)
