@@ -29,6 +29,8 @@ class Estimate:
     bytes: int = 0
     roles: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    """Those of the notes that a run repeats as it starts, and records."""
     stopped_at: str | None = None
     """The step whose measurement a script needs to go on. None if it was followed whole."""
 
@@ -63,9 +65,9 @@ def check_job(
     stored: int = 0,
 ) -> Estimate:
     """Raise `InputError` for the first fault. `records` and `stored` points are already done."""
-    estimate = Estimate()
+    estimate = Estimate(warnings=[] if records else _stale_notes(job))
     planner = Planner(job.outlook(download=download), records, out)
-    notes = dict.fromkeys([] if records else _stale_notes(job))
+    notes = dict.fromkeys(estimate.warnings)
 
     def follow(call: Call) -> Mapping[str, Any]:
         planned = planner.next(call)

@@ -1,6 +1,7 @@
 """Starts a job as a new run, or takes a stored run up again."""
 
 import json
+import logging
 import platform
 import sys
 from collections.abc import Iterator
@@ -41,6 +42,9 @@ def start(job: Job, out: Path, listener: Listener | None) -> Run:
         closing(create_run(out, job.protocol.path.stem, manifest, files)) as writer,
         _naming(writer.folder),
     ):
+        for warning in estimate.warnings:
+            logging.getLogger("labctl").warning(warning)
+            writer.event(0.0, None, "warning", warning)
         Runner(job, rig, writer, estimate, listener).play()
     return _summarised(Run(writer.folder))
 

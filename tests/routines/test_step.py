@@ -63,12 +63,13 @@ def test_a_resumed_run_repeats_no_routine_and_plans_with_its_results(tmp_path, r
     assert run.results[-1]["diffuser"] == 0.25
 
 
-def test_check_names_stale_results(tmp_path, routines):
+def test_check_and_the_run_name_stale_results(tmp_path, routines):
     protocol = write_protocol(tmp_path, "steps: [wait: {time: 1 s}]")
     calibrate(tmp_path / "bench.yaml")
     assert labctl.check(protocol, dry_run=True).notes == []
     calibrate(tmp_path / "bench.yaml", "base", force=True)
     assert labctl.check(protocol, dry_run=True).notes[0].endswith(": above fourier")
+    assert [e.text for e in dry_run(protocol).events] == labctl.check(protocol, dry_run=True).notes
 
 
 def test_check_refuses_an_unknown_routine(tmp_path, routines):
