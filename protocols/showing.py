@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -182,9 +182,9 @@ def plan_showing(layout: Layout, outlook: Outlook) -> Plan:
     shot = layout.exposures * shot_seconds(layout.camera, layout.roi, args.exposure, layout.cycle)
     shot += changing_seconds(layout.alignment, layout.info.decoder) if layout.info.decoder else 0
     tries, changes = (1, 0) if layout.power else (len(layout.probes) + 1, 3)
-    feeding = sum(
-        feeding_seconds(layout.alignment, layout.encoding, s) for s in (data.images, layout.probes)
-    )
+    readout = layout.roi.height * layout.camera.row_time * layout.camera.global_shutter
+    feeding = feeding_seconds(layout.alignment, layout.encoding, data.images, readout)
+    feeding += feeding_seconds(layout.alignment, layout.encoding, layout.probes)
     seconds = (len(data) + tries + 1) * shot + feeding + changes * power_seconds(bench)
     if layout.watched:
         seconds *= 1 + LOOK_SECONDS / layout.watched.every
@@ -235,7 +235,8 @@ class Showing:
 
         def take(n: int) -> Point:
             feeder.show(n)
-            point = self._reader.read(self._shooter.take(session.key(n)))
+            shot = self._shooter.take(session.key(n), partial(feeder.show_if_loaded, n + 1))
+            point = self._reader.read(shot)
             extra = {"image": int(data.indices[n]), **self._meter()}
             if self._watch.shift.any():
                 extra["shift"] = self._watch.shift.tolist()

@@ -128,7 +128,9 @@ class SimulatedCamera(Simulated, Camera):
 
     def _expose(self, binning: int) -> tuple[Counts, float]:
         start, exposure = self.clock.now(), self.exposure or 0.0
-        self.clock.sleep(exposure + self.roi.height * self.config.row_time)
+        if getattr(self.config, "trigger", "software") == "software":
+            self._triggered()
+        sleep_until(self.clock, start + exposure + self.roi.height * self.config.row_time)
         self._may_fail("timeout", "late-reply", "failed-buffer", "unplugged")
         return self.world.expose(start, start + exposure, self.roi, binning), start
 

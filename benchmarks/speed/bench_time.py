@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from measuring import within
+from measuring import seconds, within
 
 import labctl
+from labctl.datasets import load_dataset
+from labctl.devices import Roi
+from labctl.measure.feeder import Feeder
 from labctl.protocols import LIBRARY
 
 AFNN = LIBRARY / "benches" / "afnn.yaml"
@@ -31,11 +34,19 @@ def rows(scratch: Path, images: int = 500) -> Iterator[str]:
     options["parameters"] |= {"exposure": "10 ms", "incoherence": 0}
     run = labctl.run("afnn-classify", bench=path, **options)
     ours = float(np.diff(run.points.times[:, 0]).mean())
-    camera = 0.01 + run.points[0].frame.roi.height * bench.devices["camera"].row_time
-    yield within(
-        "The same at 10 ms without maps, a point",
-        ours,
-        "the camera's exposure and readout",
-        camera,
-        1 / 0.9,
-    )
+    alone = camera_alone(path, run.points[0].frame.roi)
+    work = "The same at 10 ms without maps, a point"
+    yield within(work, ours, "the camera alone, which is the slowest device", alone, 1 / 0.9)
+
+
+def camera_alone(bench: Path, roi: Roi) -> float:
+    """Seconds a frame, with a digit held up and nothing else asked of any device."""
+    with labctl.open_bench(bench, emulate=True) as rig:
+        masks = labctl.load_masks(LIBRARY / "masks" / "afnn.npz")
+        rig.use_masks(masks)
+        rig.display()
+        Feeder(rig, masks.info.input, load_dataset({"name": "mnist", "count": 1}).images).show(0)
+        rig.beam.set_power(1e-3)
+        rig.camera.configure(0.01, roi)
+        with rig.light():
+            return seconds(rig.camera.capture, 101)

@@ -222,6 +222,7 @@ class Basler(Camera):
             self.wire.debug("trigger")
             start = self.clock.now()
             camera.ExecuteSoftwareTrigger()
+            self._triggered()
         pixels = self._retrieve(duration + timeout)
         if pixels is None:
             cause = f"no frame came within {show(duration + timeout, 's')}"

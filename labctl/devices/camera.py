@@ -1,6 +1,7 @@
 """Cameras. One trigger gives one frame, exposed wholly after the call began."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -12,6 +13,9 @@ from labctl.devices.base import Device, Surroundings
 from labctl.devices.slm import PanelConfig
 from labctl.errors import InputError
 from labctl.units import Delay, Duration, Share, show
+
+TRIGGER_MARGIN = 1e-3
+"""From a trigger's acceptance until its exposure has surely begun."""
 
 
 class CameraConfig(PanelConfig):
@@ -27,6 +31,8 @@ class CameraConfig(PanelConfig):
     """The longest exposure."""
     row_time: Delay = 10.8e-6
     """The time to read out and transfer one row."""
+    global_shutter: bool = False
+    """Whether all rows end their exposure together. The next image then goes up during readout."""
     full_well: Annotated[float, Field(gt=0)] = 10_000
     """Electrons at which a raw pixel saturates."""
     read_noise: Annotated[float, Field(ge=0)] = 13
@@ -102,6 +108,7 @@ class Camera(Device):
         self.exposure: float | None = None
         self.binning: int = config.binning
         self.roi = whole_sensor(config, self.binning)
+        self._meanwhile: Callable[[], None] | None = None
 
     def configure(
         self, exposure: float, roi: Roi | None = None, binning: int | None = None
@@ -116,13 +123,28 @@ class Camera(Device):
         self.exposure = self._configure(exposure, roi)
         self.roi, self.binning = roi, binning
 
-    def capture(self) -> Frame:
+    def capture(self, meanwhile: Callable[[], None] | None = None) -> Frame:
+        """`meanwhile` is called once the exposure is over, if possible during the readout."""
         if self.exposure is None:
             raise InputError(f"{self.role}: configure the camera before capturing")
         self._begin(self.exposure + self.roi.height * self.config.row_time)
+        self._meanwhile = meanwhile
         pixels, start = self._capture_binned()
+        self._call_meanwhile()
         top = full_scale(self.config, self.surroundings.wavelength, self.binning)
         return Frame(pixels, start, start + self.exposure, self.roi, self.binning, top)
+
+    def _triggered(self) -> None:
+        """A driver may call this when the camera has accepted a trigger. It may raise anything."""
+        if self._meanwhile and self.config.global_shutter:
+            self.clock.sleep((self.exposure or 0.0) + TRIGGER_MARGIN)
+            self._call_meanwhile()
+            self._begin(self.roi.height * self.config.row_time)
+
+    def _call_meanwhile(self) -> None:
+        work, self._meanwhile = self._meanwhile, None
+        if work:
+            work()
 
     def _capture_binned(self) -> tuple[Counts, float]:
         raw, start = self._capture()

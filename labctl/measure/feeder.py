@@ -74,8 +74,10 @@ def images_power_limit(
     return min(power_limit(bench, setup, {encoding.role: pattern}) for pattern in brightest)
 
 
-def feeding_seconds(alignment: Alignment, encoding: InputEncoding, images: Array) -> float:
-    """The time that it takes to put all these images up, one after the other."""
+def feeding_seconds(
+    alignment: Alignment, encoding: InputEncoding, images: Array, overlap: float = 0.0
+) -> float:
+    """The time that it takes to put these images up. `overlap` of each DMD step costs nothing."""
     bench = alignment.bench
     config, driver = bench.devices[encoding.role], bench.driver(encoding.role)
     if isinstance(config, SLMConfig):
@@ -84,7 +86,7 @@ def feeding_seconds(alignment: Alignment, encoding: InputEncoding, images: Array
     assert issubclass(driver, DMD)
     sample = [image_pattern(alignment, encoding, image) for image in images[:_ESTIMATE_FROM]]
     loading, stepping = driver.seconds(config, sample)
-    return len(images) * (loading / len(sample) + stepping)
+    return len(images) * (loading / len(sample) + max(stepping - overlap, 0))
 
 
 class Feeder:
@@ -110,7 +112,14 @@ class Feeder:
                     ]
                 )
             self._batch = dmd.batch
-        dmd.show(index - self._loaded.start)
+        self.show_if_loaded(index)
+
+    def show_if_loaded(self, index: int) -> None:
+        """Step a DMD ahead, where that needs no upload."""
+        if index in self._loaded and (dmd := self.rig.dmd(self.encoding.role)).batch is self._batch:
+            position = index - self._loaded.start
+            if dmd.showing is not dmd.batch[position]:
+                dmd.show(position)
 
     @cached_property
     def _grey(self) -> GreyImages:

@@ -1,6 +1,6 @@
 """Exposures through the plates of an OAM decoder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -60,11 +60,11 @@ class PlateShooter(Shooter):
         super().__init__(rig)
         self._plates = shown
 
-    def take(self, key: Sequence[int] = (0,)) -> Point:
+    def take(self, key: Sequence[int] = (0,), then: Callable[[], None] | None = None) -> Point:
         points = []
         for plate in self._plates:
             self.rig.display(plate, skip=self.rig.bench.devices)
-            points.append(super().take(key))
+            points.append(super().take(key, then if plate is self._plates[-1] else None))
         first, last = points[0].frame, points[-1].frame
         pixels = np.concatenate([point.frame.pixels for point in points])
         frame = replace(first, pixels=pixels, end=last.end, roi=stacked_roi(first.roi, len(points)))

@@ -1,6 +1,6 @@
 """One exposure, with its random maps, and the checks that every frame goes through."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -19,22 +19,30 @@ class Shooter:
         self.rig, self.cycle = rig, cycle
         self._last: Counts | None = None
 
-    def take(self, key: Sequence[int] = (0,)) -> Point:
-        """`key` seeds the maps. The flags say whether the frame is `stale` or had `few-maps`."""
-        rig, cycle, maps, flags = self.rig, self.cycle, None, []
-        if cycle is None:
-            frame = rig.camera.capture()
-        else:
+    def take(self, key: Sequence[int] = (0,), then: Callable[[], None] | None = None) -> Point:
+        """`key` seeds the maps. The flags say whether the frame is `stale` or had `few-maps`.
+
+        `then` may change the bench. It is called when the exposure is over and has been verified.
+        """
+        rig, cycle, shown, maps, flags = self.rig, self.cycle, None, None, []
+
+        def finish() -> None:
+            nonlocal shown
+            shown = cycle and rig.slm(cycle.role).stop_cycle()
+            rig.verify()
+            if then:
+                then()
+
+        if cycle:
             slm = rig.slm(cycle.role)
             slm.preload(cycle.maps(rig.alignment, key), cycle.cell)
             sleep_until(rig.clock, slm.start_cycle(cycle.interval) + cycle.lead)
-            frame = rig.camera.capture()
-            shown = slm.stop_cycle()
+        frame = rig.camera.capture(finish)
+        if cycle and shown is not None:
             if cycle.is_short(shown, frame.start, frame.end):
                 flags.append("few-maps")
             during = shown.dwell(frame.start, frame.end) > 1e-9
             maps = Presentations(shown.index[during], shown.time[during])
-        rig.verify()
         if self._is_repeat(frame.pixels, frame.full_scale):
             flags.append("stale")
         self._last = frame.pixels

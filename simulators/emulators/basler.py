@@ -2,14 +2,17 @@
 
 import math
 import tempfile
+import threading
 import time
 from collections import deque
+from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from labctl.arrays import Counts
 from labctl.devices import Roi
 
 from ..faults import KINDS, FaultPlan, Kind
@@ -20,14 +23,15 @@ from .basler_pylon import vendor
 __all__ = ["BaslerEmulator", "Quirks", "vendor"]
 _TRIGGER_LATENCY = 30e-6
 _STREAM_START = 0.005
+_LATE_BY = 0.4
 
 
 @dataclass(frozen=True)
 class _Exposure:
-    start: float
-    end: float
+    timer: threading.Timer
+    """Renders the frame once its exposure has ended, whether or not the driver waits for it."""
+    pixels: Future[Counts]
     arrival: float
-    roi: Roi
     fault: Kind | None
 
 
@@ -52,6 +56,7 @@ class BaslerEmulator:
         self._block = 0
 
     def close(self) -> None:
+        self._do_stop()
         self._folder.cleanup()
 
     def describe(self) -> dict[str, Any]:
@@ -98,7 +103,8 @@ class BaslerEmulator:
 
     def _do_stop(self) -> None:
         self.nodes.locked = False
-        self._queue.clear()
+        while self._queue:
+            self._queue.pop().timer.cancel()
 
     def _source(self) -> str | None:
         """What starts the next frame, if anything can."""
@@ -127,9 +133,22 @@ class BaslerEmulator:
         self._ready = arrival = end + roi.height * config.row_time
         fault = self._faults.strike(self._role, *KINDS["camera"])
         if fault == "late-reply":
-            arrival += 1.2 * config.timeout
-        if fault != "timeout":
-            self._queue.append(_Exposure(start, end, arrival, roi, fault))
+            arrival += config.timeout + _LATE_BY
+        if fault == "timeout":
+            return
+        pixels: Future[Counts] = Future()
+
+        def render() -> None:
+            _sleep_until(end)
+            try:
+                pixels.set_result(nodes.process(self._world.expose(start, end, roi)))
+            except Exception as error:
+                pixels.set_exception(error)
+
+        timer = threading.Timer(end - time.perf_counter(), render)
+        timer.daemon = True
+        timer.start()
+        self._queue.append(_Exposure(timer, pixels, arrival, fault))
 
     def _do_retrieve(self, timeout: float) -> dict[str, Any] | None:
         deadline, source = time.perf_counter() + timeout, self._source()
@@ -142,11 +161,10 @@ class BaslerEmulator:
             _sleep_until(deadline)
             return None
         frame = self._queue.popleft()
-        _sleep_until(frame.end)
+        pixels = frame.pixels.result()
         if frame.fault == "unplugged":
             self._removed = True
             raise PylonError("RuntimeException", "The device has been physically removed.")
-        pixels = self.nodes.process(self._world.expose(frame.start, frame.end, frame.roi))
         failed = frame.fault == "failed-buffer"
         if failed:
             pixels = np.concatenate([pixels[:1], np.zeros_like(pixels[1:])])

@@ -71,6 +71,34 @@ def sees_the_present(rig):
     return np.array_equal(rig.camera.capture().pixels, rig.scene.within(rig.camera.roi))
 
 
+@pytest.mark.parametrize(
+    ("settings", "early"),
+    [
+        ({"global_shutter": True}, True),
+        ({}, False),
+        ({"global_shutter": True, "trigger": "Line1"}, False),
+    ],
+)
+def test_work_overlaps_the_readout_only_where_the_exposure_is_surely_over(settings, early):
+    with camera_rig(**settings) as rig:
+        rig.camera.open()
+        rig.camera.configure(0.02, ROI)
+        calls = []
+        rig.camera.capture(lambda: calls.append((time.perf_counter(), rig.emulator._block)))
+    ((called, frames_received),), (_, end, _) = calls, rig.scene.exposures[-1]
+    assert called > end
+    assert frames_received == (0 if early else 1)
+
+
+def test_a_failure_during_the_readout_leaves_no_frame_behind():
+    with camera_rig(global_shutter=True) as rig:
+        rig.camera.open()
+        rig.camera.configure(0.002, ROI)
+        with pytest.raises(ZeroDivisionError):
+            rig.camera.capture(lambda: 1 / 0)
+        assert sees_the_present(rig)
+
+
 @pytest.mark.parametrize("sfnc", [1, 2])
 @pytest.mark.parametrize("settings", [{}, {"bayer": "BG", "binning": 2}, {"trigger": "Line1"}])
 def test_contract(sfnc, settings):
