@@ -5,8 +5,8 @@ bench: benches/afnn-exact.yaml
 
 parameters:
   images: 200
-  exposures: [20 ms, 40 ms, 100 ms, 200 ms, 500 ms]
-  incoherence: 0.9
+  exposures: [10 ms, 40 ms, 100 ms, 200 ms, 500 ms]
+  incoherence: 0.5
   tolerance: 1 %  # A loss of accuracy that counts as none.
   splits: [train, test]  # The exposure is chosen on training images. Test images give the curve.
   interval: 20 ms

@@ -54,7 +54,7 @@ light_path:
   - iris: {diameter: 2.05 mm}  # Stops the light that would miss the mask.
   - device: fourier
   - lens: {focal_length: 150 mm}
-  - filter: {density: 3}
+  - filter: {density: 2.7}
   - device: camera
 
 simulation: {mode: exact}
