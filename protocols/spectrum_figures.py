@@ -21,6 +21,7 @@ _TRUSTED = 0.25
 """The fill up to which the bright frame is used. A bin can hold full pixels long before it is."""
 _MOST_SHOWN = 4
 _DECADES = 5
+_LEAST_GAIN = 10
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,11 @@ def spread_of(run: Run, step: int) -> Spread:
         for sums in (weights.sum(0), weights.sum(1))
     )
     return Spread(light, x, y)
+
+
+def _gain(run: Run, step: int) -> float:
+    dim, bright = (extra["watts"] for extra in run.points_of(step).extras)
+    return float(bright / dim)
 
 
 def spectrum_figures(run: Run, step: int) -> dict[str, Any]:
@@ -106,7 +112,13 @@ def spectrum_charts(run: Run, steps: Sequence[StepRecord]) -> Iterator[Chart]:
         figure.legend(loc="outside right upper")
 
     cut = f" {len(shown)} of {len(done)} spectra are drawn." * (len(done) > len(shown))
+    gain = min(_gain(run, step.index) for step in shown)
     caption = f"Two frames at different powers make each picture. Squares are the masks.{cut}"
+    if gain < _LEAST_GAIN:
+        caption += (
+            f" The power could be raised only {gain:.1f} times for the second, so faint light is"
+            " lost in noise. A weaker filter would show it."
+        )
     yield Chart("spectra", "Light in the Fourier plane", pictures, caption, (TWO_COLUMNS, 2.1))
     caption = "As a share of the light in the recorded window. Dotted lines are the masks."
     yield Chart("enclosed", "Light within a square", enclosed, caption, (TWO_COLUMNS, 2.4))

@@ -55,12 +55,12 @@ def test_check_counts_a_training_once_and_notes_an_iris_that_hides_the_mask(tmp_
 
 
 def test_the_best_incoherence_is_named_and_the_model_stands_beside_the_bench(tmp_path):
-    parameters = {"images": 10, "incoherences": [0, 1], "trainings": 1}
+    parameters = {"images": 6, "incoherences": [0, 1], "trainings": 1}
     run = labctl.run("afnn-incoherence", dry_run=True, parameters=parameters, out=tmp_path)
     assert len(run.results) == 4
     assert all(min(row["accuracy"], row["model_accuracy"]) >= 0.7 for row in run.results)
     (finding,) = findings(run)
-    assert "of 10 training images. The 95% intervals cannot tell" in finding["finding"]
+    assert "of 6 training images. The 95% intervals cannot tell" in finding["finding"]
     assert headline(run).title == "Accuracy against incoherence"
     assert (run.folder / "summary.png").is_file()
 
@@ -101,6 +101,8 @@ def test_incoherent_light_has_the_spectrum_of_one_cell(tmp_path):
     assert run.results[0]["on_masks"] == pytest.approx(shares, abs=0.04)
     assert [event.kind for event in run.events] == ["prompt"]
     assert headline(run).name == "spectra"
+    dim, bright = (extra["watts"] for extra in run.points.extras)
+    assert bright > 10 * dim, "the filter leaves no power to spare for the faint light"
 
 
 def test_a_spectrum_is_refused_while_the_camera_is_behind_the_mask(tmp_path):

@@ -41,6 +41,7 @@ devices:
     pixels: [2040, 2048]
     pitch: 5.5 um
     binning: 4
+    global_shutter: true  # As on the acA2040-90um. Remove this for a rolling shutter.
 
 limits:
   power: 20 mW

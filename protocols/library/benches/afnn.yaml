@@ -63,11 +63,11 @@ setups:
   fourier-camera:
     instruction: >-
       Take out the iris and the Fourier SLM, and put the camera in their place,
-      behind a filter of density 7.5
+      behind a filter of density 6
     light_path:
       - device: diffuser
       - relay: {magnification: -1}
       - device: input
       - lens: {focal_length: 150 mm}
-      - filter: {density: 7.5}
+      - filter: {density: 6}
       - device: camera
