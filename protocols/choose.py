@@ -91,7 +91,8 @@ def least_of(name: str, candidates: Sequence[Candidate], tolerance: float) -> Re
 
 
 def _listed(values: Sequence[Any]) -> str:
-    return " or ".join(map(value_text, values))
+    *most, last = map(value_text, values)
+    return f"{', '.join(most)} or {last}" if most else last
 
 
 def _scored(candidate: Candidate) -> str:

@@ -9,20 +9,8 @@ from typing import Any
 from labctl.devices.slm import effective_maps
 from labctl.reports.pictures import PICTURE
 from labctl.reports.rows import Row, Window, rows_of
-from labctl.reports.values import number, quantity
+from labctl.reports.values import STORED_UNITS, number, quantity
 from labctl.store.run import Run
-
-_UNITS = {
-    "start": "s",
-    "end": "s",
-    "power": "W",
-    "watts": "W",
-    "peak": "counts",
-    "sum": "counts",
-    "mean": "counts",
-    "width_90": "m",
-}
-"""Of the plain numbers that labctl's own steps store."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +47,7 @@ def columns_of(records: Iterable[dict[str, Any]], swept: Callable[[str], bool]) 
         if (int, "") in found and (len(found) > 1 or filled[name] < count):
             found = found - {(int, "")} | {(float, "")}
         kind, unit = next(iter(found)) if len(found) == 1 else (str, "")
-        own = "" if kind is str else _UNITS.get(name, "")
+        own = "" if kind is str else STORED_UNITS.get(name, "")
         columns.append(Column(name, kind, unit or own))
     return columns
 

@@ -187,6 +187,6 @@ def _map_chart(scores: Sequence[Score], y: str, x: str, bench: str) -> Chart:
         panels[0].set_ylabel(y.replace("_", " "))
         figure.colorbar(image, ax=panels, label="accuracy (%)", shrink=0.85)
 
-    caption = f"{_shown(scores)} Equal values are in bold. {_MODEL * ('model' in maps)}"
-    title = f"Accuracy for each {y} and {x}".replace("_", " ")
+    caption = f"{_shown(scores)} Bold is where the two are equal. {_MODEL * ('model' in maps)}"
+    title = f"Accuracy, {y} against {x}".replace("_", " ")
     return Chart("accuracy-map", title, draw, caption, (TWO_COLUMNS, 3.4))

@@ -30,12 +30,12 @@ def condition_chart(run: Run, score: Score) -> Chart:
     result = score.pooled
 
     def draw(figure: Figure) -> None:
-        left, right = figure.subplots(1, 2, width_ratios=(1.35, 1))
+        left, right = figure.subplots(1, 2, width_ratios=(1.35, 1), gridspec_kw={"wspace": 0.06})
         panels.draw_frame(left, run, score.steps[0].index, 0)
         panels.draw_confusion(right, result)
 
     title = ": ".join(filter(None, (score.name(), accuracy_text(result))))
-    caption = "The first frame, less its background, on a square-root scale. Green won."
+    caption = "The first frame, less its background, on a square-root scale. The green region won."
     return Chart(f"confusion {score.name()}", title, draw, caption, (TWO_COLUMNS, 3.0))
 
 
@@ -60,8 +60,8 @@ def misread_chart(run: Run, score: Score) -> Chart | None:
         axes.set(xlim=(0, _ACROSS), ylim=(1.45 * down, 0))
         axes.set_axis_off()
 
-    which = f"The first {len(rows)}" if len(rows) == _MOST_MISREAD else "All of them"
-    repeat = " of the first repeat" * (len(score.steps) > 1)
+    which = f"The first {len(rows)}" if len(rows) == _MOST_MISREAD else f"All {len(rows)}"
+    repeat = " in the first repeat" * (len(score.steps) > 1)
     caption = f"{which}{repeat}: true class → class read, and the image's place in its data set."
     title = ", ".join(filter(None, ("Misclassified images", score.name())))
     size = TWO_COLUMNS, 0.1 + 0.87 * down

@@ -13,8 +13,8 @@ from labctl.reports.text import (
     LEVELS,
     condition_text,
     duration,
-    figures_text,
     measurements,
+    scalar_figures,
     value_text,
 )
 from labctl.store.points import query
@@ -35,30 +35,39 @@ class Table:
 def result_tables(run: Run, scores: Sequence[Score]) -> Iterator[Table]:
     for split, title in (("test", "Test images"), ("train", "Training images")):
         if part := [score for score in scores if score.split == split]:
-            rows = [_score_row(score) for score in part[:MOST_ROWS]]
-            head = [*dict.fromkeys(name for row in rows for name in row)]
-            yield Table(title, head, [[row.get(n, "") for n in head] for row in rows], len(part))
+            yield _table_of(title, [_score_row(score) for score in part[:MOST_ROWS]], len(part))
     others = [s for s in measurements(run) if s.result and "confusion" not in s.result]
-    if others:
-        lines = [
-            (s.index + 1, s.name, condition_text(s.condition), figures_text(s))
-            for s in others[:MOST_ROWS]
+    for name in dict.fromkeys(step.name for step in others):
+        uses = [step for step in others if step.name == name]
+        rows = [
+            {"step ": str(step.index + 1), **_cells(step.condition), **scalar_figures(step)}
+            for step in uses[:MOST_ROWS]
         ]
-        yield Table("Measurements", ("step", "name", "condition", "figures"), lines, len(others))
+        yield _table_of(f"Measurements of {name}", rows, len(uses))
+
+
+def _table_of(title: str, rows: Sequence[dict[str, str]], total: int) -> Table:
+    head = [*dict.fromkeys(name for row in rows for name in row)]
+    return Table(title, head, [[row.get(name, "") for name in head] for row in rows], total)
+
+
+def _cells(condition: dict[str, Any]) -> dict[str, str]:
+    """The space keeps a swept name apart from a figure of the same name."""
+    return {f"{name} ": value_text(value) for name, value in condition.items()}
 
 
 def _score_row(score: Score) -> dict[str, str]:
     result, (low, high) = score.pooled, score.interval
-    row = {f"{name} ": value_text(value) for name, value in score.condition.items()}
+    row = _cells(score.condition)
     row["accuracy"] = f"{score.accuracy:.1%}" + " (unfinished)" * score.unfinished
     row["95 % interval"] = f"{low:.1%} to {high:.1%}"
     row["correct"] = f"{result['correct']:,} of {score.count:,}"
     row["flagged"] = str(result["flagged"])
     if len(score.steps) > 1:
         each = [repeat["accuracy"] for repeat in score.results]
-        row["repeats"] = f"{len(each)}: {min(each):.1%} to {max(each):.1%}"
+        row["repeats"] = f"{min(each):.1%} to {max(each):.1%} ({len(each)})"
     if (model := score.mean("model_accuracy")) is not None:
-        row["the model's accuracy"] = f"{model:.1%}"
+        row["model"] = f"{model:.1%}"
     if maps := score.mean("maps"):
         row["effective maps"] = f"{maps:.1f}"
     return row

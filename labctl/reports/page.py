@@ -114,10 +114,12 @@ def _comparison(sections: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _bench_of(run: Run) -> str:
-    flaws = run.manifest["flaws"]
-    return (
-        "measured" if not run.simulated else "simulated" + f", flaws {flaws}" * (flaws is not None)
-    )
+    if not run.simulated:
+        return "measured"
+    if (seed := run.manifest["flaws"]) is not None:
+        return f"simulated, flaws {seed}"
+    stated = (run.manifest["simulation"] or {}).get("flaws", "none") != "none"
+    return "simulated, own flaws" if stated else "simulated"
 
 
 def _figure_files(page: Path, drawn: Sequence[tuple[str, _Drawn]], kind: str) -> dict[Path, _Drawn]:

@@ -10,12 +10,13 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, NullFormatter
 
-from labctl.alignment.regions import in_frame
+from labctl.alignment.regions import in_frame, patches
 from labctl.store.run import Run
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 """Okabe and Ito's, which stay apart for colour-blind readers."""
 _MOST_NUMBERED = 16
+_BEHIND_TEXT = {"facecolor": "black", "alpha": 0.6, "linewidth": 0, "pad": 0.8}
 _STYLE: Any = {
     # Class names and labels are the user's text, so a $ in them is no formula.
     "text.parse_math": False,
@@ -55,16 +56,22 @@ def draw_frame(axes: Axes, run: Run, step: int, position: int) -> None:
     point, notes = run.points_of(step)[position], run.notes(step)
     frame, background = point.frame, run.aid(step, "background", position)
     pixels = frame.pixels.astype(np.float32) - (background.frame.pixels if background else 0)
-    image = axes.imshow(pixels, cmap="inferno", norm=PowerNorm(0.5, 0, max(pixels.max(), 1)))
-    axes.figure.colorbar(image, ax=axes, label="counts", fraction=0.04, pad=0.02)
-    for region, outline in zip(notes.get("regions", ()), notes.get("outlines", ()), strict=True):
-        corners = np.add([*outline, outline[0]], point.extra.get("shift", 0))
+    outlines = np.reshape(notes.get("outlines", ()), (-1, 4, 2)) + point.extra.get("shift", 0)
+    # The regions set the scale, as the unmodulated image between them can be far brighter.
+    inside = (pixels[patch.window] for patch in patches(outlines, frame.roi, frame.binning))
+    top = max(max((part.max(initial=0) for part in inside), default=pixels.max()), 1)
+    image = axes.imshow(pixels, cmap="inferno", norm=PowerNorm(0.5, 0, top))
+    beyond = "max" if pixels.max() > top else "neither"
+    axes.figure.colorbar(image, ax=axes, label="counts", fraction=0.03, pad=0.02, extend=beyond)
+    for region, outline in zip(notes.get("regions", ()), outlines, strict=True):
+        corners = np.array([*outline, outline[0]])
         x, y = in_frame(corners, frame.roi, frame.binning).T
         colour = "#2ecc71" if region["label"] == point.prediction else "white"
         axes.plot(x, y, color=colour, linewidth=1, linestyle="-" if region["sign"] > 0 else ":")
         above = y.min() > 0.1 * len(pixels)
         place, side = (y.min() - 2, "bottom") if above else (y.max() + 2, "top")
-        axes.text(x[:4].mean(), place, region["label"], color=colour, ha="center", va=side)
+        look: Any = {"color": colour, "ha": "center", "va": side, "bbox": _BEHIND_TEXT}
+        axes.text(x[:4].mean(), place, region["label"], **look)
     if point.label is not None:
         axes.set_title(f"A frame of class {point.label}, read as {point.prediction}")
     axes.set(

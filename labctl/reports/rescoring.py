@@ -98,7 +98,8 @@ def _rescored(
     outlines = np.stack(transform(to_sensor, *np.moveaxis(corners_of(regions), -1, 0)), -1)
     chosen = "SELECT position FROM aids WHERE step = ? AND name = 'background'"
     renewed = {position for (position,) in query(run.folder, chosen, step.index)}
-    sensor, shift, predictions, flags = _sensor(run, step), None, [], []
+    sensor, predictions, flags = _sensor(run, step), [], []
+    shift: Sequence[float] = ()
     for position, point in enumerate(points):
         # The drift watch moves the regions after the image, and the new ones must follow too.
         before, shift = shift, point.extra.get("shift", (0, 0))

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from labctl.reports.values import condition_order
+from labctl.reports.values import STORED_UNITS, condition_order
+from labctl.units import show
 
 if TYPE_CHECKING:
     from labctl.engine.check import Estimate
@@ -83,7 +84,8 @@ def run_text(run: "Run", wall_seconds: float) -> str:
 def rescored_text(run: "Run", results: Sequence[dict[str, Any]]) -> str:
     steps = run.steps
     rows = [("", "Stored", "With these regions")]
-    for result in results:
+    places = {step.index: n for n, step in enumerate(measurements(run))}
+    for result in sorted(results, key=lambda result: places.get(result["step"], len(places))):
         name = condition_text(steps[result["step"]].condition) or steps[result["step"]].name
         rows.append((name, f"{result['stored_accuracy']:.1%}", accuracy_text(result)))
     return f"{_heading(run)}\n{table(rows)}"
@@ -131,15 +133,22 @@ def runs_text(entries: Sequence[dict[str, Any]]) -> str:
 
 
 def figures_text(step: "StepRecord") -> str:
-    """Its scalar results, less those that only repeat its condition."""
     result = step.result or {}
     if "confusion" in result:
         model = f", model {result['model_accuracy']:.1%}" if "model_accuracy" in result else ""
         return f"accuracy {accuracy_text(result)}{model}"
-    scalars = {k: v for k, v in result.items() if not isinstance(v, list | dict)}
-    return condition_text(
-        {k: v for k, v in scalars.items() if (k, v) not in step.condition.items()}
-    )
+    return condition_text(scalar_figures(step))
+
+
+def scalar_figures(step: "StepRecord") -> dict[str, str]:
+    """With their units, and without those that only repeat the step's condition."""
+    figures = {}
+    for name, value in (step.result or {}).items():
+        if not (isinstance(value, list | dict) or (name, value) in step.condition.items()):
+            unit = STORED_UNITS.get(name)
+            physical = unit in ("s", "m", "W") and isinstance(value, float)
+            figures[name] = show(value, str(unit)) if physical else value_text(value)
+    return figures
 
 
 def _confusion(result: dict[str, Any]) -> str:

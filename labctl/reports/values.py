@@ -7,6 +7,17 @@ from functools import lru_cache
 from labctl.units import parse
 
 _UNITS = ("s", "m", "W", "Hz", "deg")
+STORED_UNITS = {
+    "start": "s",
+    "end": "s",
+    "power": "W",
+    "watts": "W",
+    "peak": "counts",
+    "sum": "counts",
+    "mean": "counts",
+    "width_90": "m",
+}
+"""Of the plain numbers that labctl's own steps store."""
 
 
 def quantity(value: object) -> tuple[float, str] | None:
