@@ -6,6 +6,7 @@ The tests run a few trials of each kind through the same functions.
 import argparse
 import json
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -198,10 +199,12 @@ def chances(folder: Path, fault: dict) -> int:
     return job.backend._faults._chances[0]
 
 
-def every_fault(folder: Path) -> Counter:
+def every_fault(folder: Path, only: str) -> Counter:
     """Each fault at each chance that the dry run gives it."""
     reference, tally = reference_for_faults(folder), Counter()
     for role, kind in fault_kinds():
+        if not re.search(only, f"{role} {kind}"):
+            continue
         fault = {"device": role, "fault": kind}
         afters = range(chances(folder, fault))
         outcomes = Counter(try_fault(folder, fault | {"after": n}, reference) for n in afters)
@@ -232,6 +235,7 @@ def main() -> None:
     parser.add_argument("trial", choices=["kills", "disk", "faults", "emulated-faults"])
     parser.add_argument("--times", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", default="", help="a pattern for `faults`, such as 'camera|stuck'")
     parser.add_argument("--disk", type=Path, help="an empty disk of about 40 MB, which is filled")
     options = parser.parse_args()
     if options.disk and shutil.disk_usage(options.disk).total > 1e9:
@@ -240,7 +244,7 @@ def main() -> None:
         folder = Path(scratch)
         if options.trial == "faults":
             launch.draw_summary = lambda run: None  # Drawing would take half of the time.
-            tally = every_fault(folder)
+            tally = every_fault(folder, options.only)
         elif options.trial == "emulated-faults":
             tally = emulated_faults(folder, options.seed)
         else:

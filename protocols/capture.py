@@ -11,9 +11,10 @@ from labctl.devices import CameraConfig, Roi
 from labctl.devices.camera import check_exposure, check_roi, whole_sensor
 from labctl.engine.session import Session
 from labctl.engine.step import Outlook, Plan, Result, Step
-from labctl.errors import InputError
+from labctl.errors import InputError, MeasurementError
 from labctl.files.model import Model
 from labctl.measure.random_phase import RandomPhase, plan_cycle
+from labctl.measure.reading import dark_limits
 from labctl.measure.shots import Shooter, frame_bytes, shot_seconds
 from labctl.optics.patterns import TestPattern
 from labctl.safety.limits import check_irradiance
@@ -41,6 +42,8 @@ class Capture(Model):
     """By default the camera's in the bench file."""
     light: bool = True
     """False keeps the beam blocked, for dark frames."""
+    may_be_dark: bool = False
+    """Whether to go on if light should reach the camera and a frame shows none."""
     random_phase: RandomPhase | None = None
     """Maps to cycle during each exposure."""
     show: dict[str, Written] = Field(default_factory=dict)
@@ -62,17 +65,32 @@ def _patterns(args: Capture, outlook: Outlook) -> dict[str, TestPattern]:
     return dict.fromkeys(dmds * args.light, TestPattern(kind="blank")) | args.show
 
 
+def _expects_light(args: Capture, outlook: Outlook) -> bool:
+    dmds = outlook.bench.roles("dmd")
+    shown = (p.kind for role, p in _patterns(args, outlook).items() if role in dmds)
+    return args.light and not args.may_be_dark and not {*shown} & {"blank", "all-off"}
+
+
+def _require_light(point: Point) -> None:
+    if "dark" in point.flags:
+        raise MeasurementError(
+            "no light reaches the camera. Check the laser, shutter and beam path, or if dark "
+            "frames are to be expected, write `may_be_dark: true`"
+        )
+
+
 def _plan(args: Capture, outlook: Outlook) -> Plan:
     camera, roi, binning = _window(args, outlook)
     check_exposure(camera, args.exposure)
     if args.light and outlook.power is None:
         raise InputError("the power is not set. Put `set_power` before this step")
     cycle = plan_cycle(outlook.alignment, args.random_phase, args.exposure)
-    seconds = args.frames * shot_seconds(camera, roi, args.exposure, cycle)
+    frames = args.frames + _expects_light(args, outlook)
+    seconds = frames * shot_seconds(camera, roi, args.exposure, cycle)
     if cycle and cycle.role in args.show:
         raise InputError(f"{cycle.role!r} cannot show both a pattern and the random maps")
-    frames = pattern_frames(outlook.alignment, _patterns(args, outlook))
-    if args.light and outlook.power and (mirrors := dmd_patterns(frames)):
+    shown = pattern_frames(outlook.alignment, _patterns(args, outlook))
+    if args.light and outlook.power and (mirrors := dmd_patterns(shown)):
         check_irradiance(outlook.bench, outlook.setup, mirrors, outlook.power)
     camera_alone = not (args.light or args.show)
     roles = (outlook.bench.camera(outlook.setup),) if camera_alone else outlook.path_roles()
@@ -80,7 +98,7 @@ def _plan(args: Capture, outlook: Outlook) -> Plan:
         roles=tuple(dict.fromkeys([*roles, *args.show])),
         points=args.frames,
         seconds=seconds + args.light * shutter_seconds(outlook.bench),
-        bytes=args.frames * frame_bytes(roi, binning),
+        bytes=frames * frame_bytes(roi, binning),
         notes=(cycle.describe(args.exposure),) if cycle else (),
         inputs={
             f"the image {pattern.file}": sha256(pattern.file.read_bytes()).hexdigest()
@@ -96,18 +114,23 @@ def _run(args: Capture, session: Session) -> Result:
     cycle = plan_cycle(rig.alignment, args.random_phase, args.exposure)
     session.note("maps", cycle and cycle.recipe())
     rig.camera.configure(args.exposure, roi, binning)
-    shooter = Shooter(rig, cycle)
+    shooter, least_peak, least_sum = Shooter(rig, cycle), -1.0, -1.0
+    if _expects_light(args, session.outlook) and session.stored < args.frames:
+        session.begin("background")
+        session.keep("background", background := Shooter(rig).take())
+        least_peak, least_sum = dark_limits(background.frame)
 
     def take(n: int) -> Point:
         point = shooter.take(session.key(n))
-        pixels = point.frame.pixels
-        return replace(point, extra={"peak": int(pixels.max()), "sum": int(pixels.sum(dtype="u8"))})
+        peak, total = int(point.frame.pixels.max()), int(point.frame.pixels.sum(dtype="u8"))
+        dark = ("dark",) * (peak < least_peak and total < least_sum)
+        return replace(point, flags=point.flags + dark, extra={"peak": peak, "sum": total})
 
     if args.light or args.show:
         show_patterns(rig, _patterns(args, session.outlook))
     if args.light:
         with rig.light():
-            session.collect(args.frames, take)
+            session.collect(args.frames, take, _require_light)
     points = session.collect(args.frames, take)
     peak = total = 0
     for first in range(0, len(points), 4096):

@@ -16,6 +16,18 @@ _LEAST_SIGNAL = 8.0
 """Standard deviations of dark noise that the brightest region must stand above its background."""
 
 
+def _spread(background: Frame) -> float:
+    steps = np.abs(np.diff(background.pixels.astype(np.float32), axis=1))
+    # Steps between neighbours have the noise of a difference of two frames.
+    return max(1.48 * float(np.median(steps)), 0.5) if steps.size else 0.5
+
+
+def dark_limits(background: Frame) -> tuple[float, float]:
+    """The peak and the sum of a frame, one of which any light on it should pass."""
+    pixels, margin = background.pixels, _LEAST_SIGNAL * _spread(background)
+    return int(pixels.max()) + margin / 2, int(pixels.sum(dtype="u8")) + margin * pixels.size**0.5
+
+
 @dataclass(frozen=True)
 class Reader:
     regions: list[Patch]
@@ -33,10 +45,9 @@ class Reader:
 
     @cached_property
     def _dark_noise(self) -> Array:
-        steps = np.abs(np.diff(self.background.pixels.astype(np.float32), axis=1))
-        # Steps between neighbours have the noise of a difference of two frames.
-        spread = max(1.48 * float(np.median(steps)), 0.5)
-        return spread * np.sqrt([(patch.weights**2).sum() for patch in self.regions])
+        return _spread(self.background) * np.sqrt(
+            [(patch.weights**2).sum() for patch in self.regions]
+        )
 
     def check_background(self) -> None:
         level = max(float(np.median(self.background.pixels[p.window])) for p in self.regions)

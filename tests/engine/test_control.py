@@ -79,6 +79,18 @@ def test_a_capture_does_not_see_the_image_that_an_earlier_step_left(tmp_path):
     assert lit["mean"] == pytest.approx(blocked["mean"], rel=1e-3)
 
 
+def test_a_capture_behind_a_stuck_shutter_stores_nothing(tmp_path):
+    stuck = {"device": "shutter", "fault": "stuck-closed", "times": "always"}
+    write_bench(tmp_path, simulation={"faults": [stuck]})
+    text = "steps: [set_power: {power: 1 mW}, capture: {exposure: 1 s, show: {input: spot}MORE}]"
+    with pytest.raises(labctl.MeasurementError, match="no light reaches") as caught:
+        dry_run(write_protocol(tmp_path, text.replace("MORE", "")))
+    assert not len(labctl.open_run(caught.value.run).points)
+    assert labctl.resume(caught.value.run).results[0]["count"] == 1
+    allowed = write_protocol(tmp_path, text.replace("MORE", ", may_be_dark: true"))
+    assert dry_run(allowed).points[0].flags == ()
+
+
 @pytest.mark.parametrize(("text", "name"), [(SWEEP, "p.yaml"), (SCRIPT, "p.py")])
 def test_a_stopped_run_resumes_to_the_same_frames(tmp_path, text, name):
     protocol = write_protocol(tmp_path, text, name)
