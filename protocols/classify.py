@@ -64,7 +64,9 @@ def _run(args: Classify, session: Session) -> Result:
     figures = measure_accuracy(layout, session)
     if layout.cycle:
         shown = [(row.maps, row.start, row.end) for row in rows_of(session.points[:_MAPS_FROM])]
-        figures["maps"] = fmean(effective_maps(m.dwell(*span)) for m, *span in shown if m)
+        maps = fmean(effective_maps(m.dwell(*span)) for m, *span in shown if m)
+        # The last digits depend on the clock's origin, which a resume moves.
+        figures["maps"] = round(maps, 3)
     return {**figures, **modelled, "watts": session.run.notes(session.step)["power"]["watts"]}
 
 
