@@ -6,7 +6,7 @@ parameters:
   normal: {name: fashion-mnist, split: train, classes: [trouser, sneaker]}
   unknown: {name: fashion-mnist, count: 400, classes: [trouser, sneaker, bag, pullover]}
   orders: [[-9, -6, -3], [3, 6, 9]]  # One list for each normal class.
-  exposure: 3 s  # These masks trade light for purity.
+  exposure: 1 s  # These masks trade light for purity.
   seed: 0
 
 steps:

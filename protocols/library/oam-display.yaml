@@ -22,7 +22,7 @@ steps:
         jitter: 25 um
         stray: 3 %
   - photograph:
-      dataset: {name: mnist, count: 6, classes: [1, 2]}
+      dataset: {name: mnist, count: 3, classes: [1, 2]}
       margin: 0.5 mm
       exposure: $exposure
   # The picture whose dots hold more light wins.
