@@ -118,7 +118,7 @@ def test_a_lit_layer_diffracts_as_a_slit(distance):
 
 
 def test_light_that_leaves_a_layer_does_not_wrap_round():
-    """The tilt carries the beam one whole width aside, where a periodic grid would find it again."""
+    """The tilt carries the beam one whole width aside, where a periodic grid would find it."""
     tilt = np.exp(2j * np.pi * X * 3.2e-3 / (WAVELENGTH * 0.4))
     assert np.sum(np.abs(carried(mode(0) * tilt, X, X, 0.4)) ** 2) * PITCH**2 < 1e-6
 
