@@ -119,7 +119,7 @@ class Session:
         self,
         count: int,
         take: Callable[[int], Point],
-        accept: Callable[[Point], None] | None = None,
+        accept: Callable[[Point], None] = lambda point: None,
         until: Callable[[], bool] = bool,
     ) -> Points:
         """Take and store the points, of `count`, that are not stored yet.
@@ -129,9 +129,7 @@ class Session:
         """
         for position in range(self.stored, count):
             self.checkpoint()
-            point = self._take(position, take)
-            if point.flags and accept is not None:
-                accept(point)
+            point = self._take(position, take, accept)
             self._writer.send_point(self.step, position, self._dated(point), self._sitting.now())
             self.tell("")
             if until():
@@ -169,12 +167,17 @@ class Session:
         if requests.requested(self.run.folder, "stop"):
             raise Interrupted("stopped on request")
 
-    def _take(self, position: int, take: Callable[[int], Point]) -> Point:
+    def _take(
+        self, position: int, take: Callable[[int], Point], accept: Callable[[Point], None]
+    ) -> Point:
         for attempt in range(RETAKES + 1):
             self.rig.backend.mark(self.step, position, attempt)
             point = take(position)
             if not point.flags:
                 break
+            # Before the last attempt too, as testing the bench may be what mends it.
+            if attempt >= RETAKES - 1:
+                accept(point)
             if attempt < RETAKES:
                 self.event("retake", f"point {position}: {', '.join(point.flags)}")
         for flag in point.flags:

@@ -239,6 +239,7 @@ def faultless(tmp_path_factory):
         ({"device": "plate", "fault": "timeout", "after": 2}, "right"),
         ({"device": "shutter", "fault": "garbled-reply", "after": 6}, "right"),
         ({"device": "laser", "fault": "drop-out", "point": 1}, "stopped"),
+        ({"device": "shutter", "fault": "stuck-closed", "after": 5}, "right"),
     ],
     ids=str,
 )
