@@ -32,6 +32,15 @@ class KnownSensor:
             mended[y, x] = np.median(pixels[max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2])
         return mended
 
+    def fill(
+        self, signal: Array, dark: Array, full_scale: int, where: Array | bool = True
+    ) -> float:
+        """How much of its range above `dark` the fullest pixel has used. 1 is saturated."""
+        room = self.linear * full_scale - dark
+        # A pixel that is nearly full in the dark is a hot one, and says nothing of the light.
+        usable = where & (room > 0.4 * self.linear * full_scale)
+        return float((signal / np.maximum(room, 1)).max(where=usable, initial=0))
+
 
 UNKNOWN_SENSOR = KnownSensor(np.empty((0, 2), np.intp))
 

@@ -65,11 +65,8 @@ class Reader:
         fullest = 0.0
         for patch in self.regions:
             dark = self._dark[patch.window].astype(np.float32)
-            room = self.sensor.linear * self.background.full_scale - dark
-            # A pixel that is nearly full in the dark is a hot one, and says nothing of the light.
-            usable = (patch.weights > 0) & (room > 0.4 * self.background.full_scale)
-            used = (pixels[patch.window] - dark) / np.maximum(room, 1)
-            fullest = max(fullest, float(used.max(where=usable, initial=0)))
+            signal, top = pixels[patch.window] - dark, self.background.full_scale
+            fullest = max(fullest, self.sensor.fill(signal, dark, top, patch.weights > 0))
         return fullest
 
     def read(self, point: Point) -> Point:

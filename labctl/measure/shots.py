@@ -24,11 +24,12 @@ class Shooter:
 
         `then` may change the bench. It is called when the exposure is over and has been verified.
         """
-        rig, cycle, shown, maps, flags = self.rig, self.cycle, None, None, []
+        rig, cycle, maps, flags = self.rig, self.cycle, None, []
+        shown: Presentations | None = None
 
         def finish() -> None:
             nonlocal shown
-            shown = cycle and rig.slm(cycle.role).stop_cycle()
+            shown = rig.slm(cycle.role).stop_cycle() if cycle else None
             rig.verify()
             if then:
                 then()

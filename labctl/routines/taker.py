@@ -162,10 +162,7 @@ class Taker:
         frame, sensor = self.raw(cycle), known_sensor(self.alignment, self.rig.camera.role)
         dark = sensor.mended(background).astype(np.float32)
         signal = sensor.mended(frame) - dark
-        room = sensor.linear * background.full_scale - dark
-        # A pixel that is nearly full in the dark is a hot one, and says nothing of the light.
-        usable = room > 0.4 * background.full_scale
-        self.fill = float((signal / np.maximum(room, 1)).max(where=usable, initial=0))
+        self.fill = sensor.fill(signal, dark, background.full_scale)
         if self.fill >= 1 and not may_saturate:
             raise causes.saturated(f"with {show(self.watts, 'W')}")
         return np.asarray(signal)

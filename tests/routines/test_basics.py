@@ -74,7 +74,7 @@ def test_a_reader_mends_full_hot_pixels_and_keeps_to_the_linear_range():
     assert Reader(whole, dark).read(Point(lit)).flags == ("saturated",)
     mended = Reader(whole, dark, KnownSensor(hot)).read(Point(lit))
     assert (mended.flags, mended.powers.tolist()) == ((), [64 * 690])
-    assert Reader(whole, dark, KnownSensor(hot, 0.6)).read(Point(lit)).flags == ("saturated",)
+    assert Reader(whole, dark, KnownSensor(hot, 0.3)).read(Point(lit)).flags == ("saturated",)
 
 
 def test_settling_finds_a_panel_slower_than_its_bench_file(tmp_path, monkeypatch):
