@@ -114,7 +114,13 @@ def rows(scratch: Path) -> Iterator[str]:
     yield memory(
         "`labctl train`",
         peak_megabytes(
-            "train", "--out", scratch / "m.npz", "--set=incoherence=0.49", "--set=epochs=0.3"
+            "train",
+            "--bench",
+            afnn,
+            "--out",
+            scratch / "m.npz",
+            "--set=incoherence=0.49",
+            "--set=epochs=0.3",
         ),
         4000,
     )

@@ -171,7 +171,7 @@ class OamNetwork(nn.Module):
         """The light that leaves the last layer, on `grid`, in √W/m for a watt through the image."""
         shown = images.repeat_interleave(KERNEL_SAMPLES, 1).repeat_interleave(KERNEL_SAMPLES, 2)
         shown = shown / self._passed(images).sqrt()[:, None, None]
-        light = (shown * self.beam * self.kernel()).transpose(0, 1).contiguous()
+        light: Tensor = (shown * self.beam * self.kernel()).transpose(0, 1).contiguous()
         for layer, screen in self._screens():
             light = _cross(light, layer.down, layer.across) * screen
         return light.transpose(0, 1)

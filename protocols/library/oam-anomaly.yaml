@@ -1,11 +1,11 @@
 description: Reads six orders of OAM in one frame, and clusters them to find abnormal images.
 bench: benches/oam.yaml
 
-# For your own images, give each of the two data sets a `path`, and a `size` if they are large.
+# For your own images, give both data sets a `path` and a `size`, and `normal` its `classes`.
 parameters:
   normal: {name: fashion-mnist, split: train, classes: [trouser, sneaker]}
   unknown: {name: fashion-mnist, count: 400, classes: [trouser, sneaker, bag, pullover]}
-  orders: [[-9, -6, -3], [3, 6, 9]]  # One list for each normal class.
+  targets: [[-9, -6, -3], [3, 6, 9]]  # The orders of each normal class.
   exposure: 1 s  # These masks trade light for purity.
   seed: 0
 
@@ -14,7 +14,7 @@ steps:
       train:
         network: oam
         dataset: $normal
-        orders: $orders
+        orders: $targets
         decoder: fork
         epochs: 20
         # Tight clusters matter more here than light does.
