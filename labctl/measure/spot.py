@@ -65,11 +65,6 @@ def measure_spot(pixels: Counts, full_scale: int) -> Spot:
     )
 
 
-def line_profiles(pixels: Counts, through: tuple[float, float]) -> tuple[Counts, Counts]:
-    """The row and the column that pass through a point, such as a spot's centroid."""
-    return pixels[round(through[1])], pixels[:, round(through[0])]
-
-
 def histogram(pixels: Counts, full_scale: int, bins: int = 64) -> Array:
     """How many pixels lie in each of equal bins from zero to full scale."""
     counts = np.bincount(pixels.ravel(), minlength=full_scale + 1)

@@ -8,7 +8,7 @@ from small_bench import AFNN
 import labctl
 from labctl.alignment.alignment import Alignment
 from labctl.alignment.showing import pattern_frames
-from labctl.measure.spot import histogram, line_profiles, measure_spot
+from labctl.measure.spot import histogram, measure_spot
 from labctl.optics.geometry import affine
 from labctl.optics.patterns import KEYS, as_pattern, parse_patterns
 
@@ -145,8 +145,6 @@ def test_figures_of_a_gaussian_spot(column, row, across, down):
     assert spot.centroid == pytest.approx((column, row), abs=0.05)
     assert spot.widths == pytest.approx((2 * across, 2 * down), rel=0.04)
     assert (spot.peak, spot.sum, spot.saturated) == (pixels.max(), pixels.sum(), 0)
-    along_row, along_column = line_profiles(pixels, spot.centroid)
-    assert (along_row.argmax(), along_column.argmax()) == pytest.approx((column, row), abs=1.5)
 
 
 def test_noise_is_no_spot_and_saturation_is_counted():
