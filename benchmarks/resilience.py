@@ -130,7 +130,7 @@ def await_moment(process: subprocess.Popen, out: Path, rng: random.Random, early
         return
     while process.poll() is None and written() <= before:
         time.sleep(0.002)
-    time.sleep(rng.uniform(0, 0.15))
+    time.sleep(rng.uniform(0, 0.4))
 
 
 def kill(process: subprocess.Popen, out: Path, rng: random.Random) -> None:
