@@ -16,6 +16,7 @@ LOBES = 8
 _U = np.linspace(-LOBES, LOBES, 4097)
 _KERNEL = np.sinc(_U) * np.kaiser(len(_U), 6.0)
 _STEP = (np.cumsum(_KERNEL) - _KERNEL / 2) / _KERNEL.sum()
+_BAND_ROWS = 64
 
 Window = tuple[slice, slice]
 
@@ -89,6 +90,24 @@ def box_matrix(samples: Array, boxes: Array, width: float, pitch: float) -> Arra
         np.interp((distance + edge) / pitch, _U, _STEP) for edge in (width / 2, -width / 2)
     )
     return np.asarray(upper - lower, np.float32)
+
+
+class Banded:
+    """A matrix whose rows each reach only a few neighbouring columns. It skips the rest."""
+
+    def __init__(self, matrix: Array) -> None:
+        self.rows, self._blocks = len(matrix), []
+        for first in range(0, len(matrix), _BAND_ROWS):
+            rows = slice(first, first + _BAND_ROWS)
+            used = np.flatnonzero(matrix[rows].any(0))
+            columns = slice(used[0], used[-1] + 1) if len(used) else slice(0)
+            self._blocks.append((rows, columns, np.ascontiguousarray(matrix[rows, columns])))
+
+    def __matmul__(self, values: Array) -> Array:
+        result = np.empty((self.rows, values.shape[1]), np.float32)
+        for rows, columns, block in self._blocks:
+            np.matmul(block, values[columns], out=result[rows])
+        return result
 
 
 def is_upright(matrix: Array) -> bool:

@@ -10,7 +10,7 @@ from labctl.devices.camera import useful_sites
 from labctl.optics.geometry import affine, bounds, centred_pixels, transform
 
 from .flaws import CameraFlaws
-from .grids import LOBES, Grid, box_matrix, is_upright, placement, warp
+from .grids import LOBES, Banded, Grid, box_matrix, is_upright, placement, warp
 from .textures import generator
 
 _PLANCK_TIMES_C = 1.98644586e-25
@@ -85,14 +85,14 @@ class Sensor:
         self, fluence: Array, grid: Grid, roi: Roi, binning: int, moved: tuple[float, float]
     ) -> Array:
         down, across, to_fine = self._matrices(grid, roi, binning, moved)
-        mean = np.linalg.multi_dot([down, fluence, across])
+        mean = down @ (across @ fluence.T).T
         if to_fine is None:
-            return np.asarray(mean)
+            return mean
         return warp(mean, to_fine, (roi.height // binning, roi.width // binning), smooth=True)
 
     def _make_matrices(
         self, grid: Grid, roi: Roi, binning: int, moved: tuple[float, float]
-    ) -> tuple[Array, Array, Array | None]:
+    ) -> tuple[Banded, Banded, Array | None]:
         middle = (binning - 1) / 2
         to_raw = affine(binning, binning, roi.left + middle, roi.top + middle)
         to_plane = affine(1, 1, *moved) @ np.linalg.inv(self.to_pixels) @ to_raw
@@ -112,7 +112,7 @@ class Sensor:
         down, across = (
             scale * box_matrix(s, b, width, grid.pitch) for s, b in ((grid.y, y), (grid.x, x))
         )
-        return np.ascontiguousarray(down.T), across, to_fine
+        return Banded(down.T), Banded(across.T), to_fine
 
     def _make_defects(self, roi: Roi, binning: int, sites: int) -> tuple[Array, Array]:
         """For each bin, its response to light and its dark electrons a second."""
@@ -132,9 +132,8 @@ class Sensor:
         cell = useful_sites(config, self.wavelength, 2)
         useful = np.tile(cell, (-(-config.shape[0] // 2), -(-config.shape[1] // 2)))[window]
         if binning == 1:
-            return gain[window] * np.where(useful, 1, flaws.bayer_leak).astype(np.float32), hot[
-                window
-            ] + even
+            colour = np.where(useful, 1, flaws.bayer_leak).astype(np.float32)
+            return gain[window] * colour, hot[window] + even
         bins = roi.height // binning, binning, roi.width // binning, binning
         response, dark = ((raw[window] * useful).reshape(bins).sum((1, 3)) for raw in (gain, hot))
         return response / np.float32(sites), dark + even
