@@ -82,8 +82,11 @@ class Watch:
         assert self.reference is not None
         session, pitch = self.session, self.rig.camera.config.pitch
         taker = Taker(self.rig, f"drift {session.key(session.stored)}", session.checkpoint)
+        setting, least = self.rig.beam.setting, self.rig.camera.config.min_exposure
+        # A chain's reference is the whole beam, which can be far brighter than any image.
+        dims = self.reference.beam is not None and self.reference.dose < 4 * least * taker.watts
         try:
-            shift = measure_shift(taker, self.reference, keep_power=True)
+            shift = measure_shift(taker, self.reference, keep_power=not dims)
             beam = self.reference.beam
             if beam is not None:
                 beam = find_beam(taker, self.reference.at + shift, beam + self.walk) - beam
@@ -91,6 +94,9 @@ class Watch:
             raise MeasurementError(
                 f"the drift watch has lost its reference spot: {error}"
             ) from None
+        if dims and setting is not None:
+            self.rig.beam.block()
+            self.rig.beam.set_power(setting.watts, setting.angle)
         x, y = 1e6 * pitch * shift
         text = f"the image lies {x:+.1f} µm across and {y:+.1f} µm down from its registered place"
         if np.linalg.norm(shift) * pitch > self.drift.limit:

@@ -25,8 +25,8 @@ from .spot import require_as_centred
 
 _WAIST = 3 / 16
 """Of the sending panel's iris, so that the ring of order 9 fits."""
-_PERIODS = 32
-"""Of the stripes across that iris. Their orders land beyond any decoder's spots."""
+_ASIDE = 64
+"""Widths of a spot by which the stripes throw light aside: further than a decoder steers back."""
 _SAMPLES = 256
 
 
@@ -129,5 +129,5 @@ def _mode_levels(taker: Taker, link: Link, orders: Sequence[int]) -> list[Levels
 
 
 def _stripe(link: Link) -> int:
-    pixels = link.chain.width(link.sender) / link.chain.slm(link.sender).pitch
-    return max(round(pixels / _PERIODS / 2), 1)
+    period = float(abs(link.chain.lever(link.sender)[0])) / (_ASIDE * link.receiver.spot)
+    return max(round(period / link.chain.slm(link.sender).pitch / 2), 1)

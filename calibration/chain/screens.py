@@ -122,7 +122,7 @@ def _draw(taker: Taker, chain: Chain, strengths: Array) -> dict[str, Screens]:
 
 
 def _turns(rng: np.random.Generator, count: int) -> Array:
-    return np.exp(2j * np.pi * rng.random((count, _WAVES)))
+    return np.asarray(np.exp(2j * np.pi * rng.random((count, _WAVES))))
 
 
 def _levels(taker: Taker, chain: Chain, role: str, screens: Screens, n: int) -> Levels:

@@ -166,7 +166,8 @@ class ChainProbe(Probe):
         self.periods = 2 * max(round(half), 2), 2 * max(round(half / 3), 1)
         taker.show()
         roi = find_beacon(taker, chain.widest_spot)
-        blank = taker.expose(roi, fill=_FILL, first=taker.rig.camera.exposure or 0)
+        # The spot follows the unmodulated light whole, so it needs more room than an image does.
+        blank = taker.expose(roi, fill=0.7 * _FILL, first=taker.rig.camera.exposure or 0)
         self._weights = spot_weights(taker, blank)
 
     def orders(self, frame: Array, period: int) -> list[float]:

@@ -43,7 +43,7 @@ class Taker:
         """The latest frame as the camera gave it, with its times."""
         self.fill = 0.0
         """How much of its range the fullest pixel of the latest `take` has used."""
-        self._shooter = Shooter(rig)
+        self._shooter, self._shortest = Shooter(rig), np.inf
         self._backgrounds: dict[tuple[float, Roi, int], Frame] = {}
         self._mark()
 
@@ -88,9 +88,11 @@ class Taker:
 
         The exposure is a whole multiple of `shortest`, which averages a panel's flicker, and
         grows only once the power is at its limit, or is to be kept. `first` is a guess at it.
+        Without a DMD to make the probe small, it is shorter where the least power is too much.
         Returns the last frame.
         """
         camera = self.rig.camera
+        shortest = min(shortest, self._shortest)
         shortest = min(max(shortest, camera.config.min_exposure), camera.config.max_exposure)
         most = max(int(min(longest, camera.config.max_exposure) / shortest + 1e-6), 1)
         low, high = (self.watts, self.watts) if keep_power else self.power_bounds()
@@ -107,6 +109,7 @@ class Taker:
             return seen
 
         start = (self.watts or (low * high) ** 0.5) * max(first / shortest, 1)
+        can_shorten = not self.bench.roles("dmd") and shortest > camera.config.min_exposure
         try:
             find_setting(measure, start, (low, high * most), "W", fill)
         except MeasurementError:
@@ -115,11 +118,14 @@ class Taker:
             at = f"{show(self.watts, 'W')} for {show(camera.exposure or 0, 's')}"
             if last[1].dark:
                 raise self._darkness(at) from None
-            if last[1].fill > 0.95:
+            if last[1].fill > 0.95 and not can_shorten:
                 raise causes.saturated(f"even with {at}") from None
             # A dim frame is still a frame. Whether it is good enough is for `verify` to say.
         last = tries[-1]
         assert last is not None
+        if can_shorten and last[1].fill > min(fill / 0.7, 0.95):
+            self._shortest = shortest / 16
+            return self.expose(roi, binning, longest=longest, fill=fill, keep_power=keep_power)
         return last[0]
 
     def power_bounds(self) -> tuple[float, float]:
