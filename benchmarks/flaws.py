@@ -40,12 +40,13 @@ GROUPS = {
     "camera and room light": {
         "cameras": ["room_light", "dark_current", "hot_pixels", "gain_spread"]
     },
+    "fringes of the camera's window": {"cameras": ["fringes", "fringe_period"]},
     "laser, plate and backlash": {"power": ["laser", "plate_offset", "backlash"]},
     "those that no calibration models": {
         "beam": ["speckle"],
         "dmds": ["leakage"],
         "slms": ["flicker"],
-        "cameras": ["gain_spread"],
+        "cameras": ["gain_spread", "fringes", "fringe_period"],
         "drift": ["power", "pointing", "camera", "etalon"],
     },
 }

@@ -93,6 +93,9 @@ def _camera(rng: Rng) -> CameraFlaws:
         dark_current=rng.uniform(50, 150),
         hot_pixels=1e-4,
         gain_spread=0.01,
+        # One uncoated window gives 8 %, and a filter before it as much again.
+        fringes=rng.uniform(0.08, 0.16),
+        fringe_period=rng.uniform(2e-3, 6e-3),
     )
 
 

@@ -74,6 +74,10 @@ class CameraFlaws(Placed):
     """The share of pixels with a dark current of up to 30 % of the full well a second."""
     gain_spread: Share = 0.0
     """The rms difference in response between pixels."""
+    fringes: Share = 0.0
+    """How far interference in the cover glass and filters makes the response swing either way."""
+    fringe_period: Length = 3e-3
+    """The spacing of those fringes."""
     bayer_leak: Share = 0.15
     """What pixels of the other colours get, on a colour sensor."""
 

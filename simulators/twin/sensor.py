@@ -1,5 +1,6 @@
 """From the energy that falls on the camera to the counts that it reads out."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -119,11 +120,18 @@ class Sensor:
         config, flaws = self.config, self.flaws
         even = np.float32(sites * (flaws.room_light + flaws.dark_current))
         mosaic = config.bayer is not None and binning == 1
-        if not (mosaic or flaws.hot_pixels or flaws.gain_spread):
+        if not (mosaic or flaws.hot_pixels or flaws.gain_spread or flaws.fringes):
             return np.array(1, np.float32), np.array(even)
         rng = generator(self.seed, "sensor")
         window = slice(roi.top, roi.top + roi.height), slice(roi.left, roi.left + roi.width)
         gain = 1 + np.float32(flaws.gain_spread) * rng.standard_normal(config.shape, np.float32)
+        if flaws.fringes:
+            angle, phase = generator(self.seed, "window").uniform(0, 2 * np.pi, 2)
+            y, x = np.indices(config.shape, np.float32, sparse=True)
+            across = (math.cos(angle) * x + math.sin(angle) * y) * config.pitch
+            gain *= 1 + flaws.fringes * np.cos(
+                math.tau * across / flaws.fringe_period + float(phase)
+            )
         hot = np.zeros(config.shape, np.float32)
         count = round(flaws.hot_pixels * hot.size)
         hot.flat[rng.integers(hot.size, size=count)] = (
