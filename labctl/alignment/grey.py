@@ -29,7 +29,8 @@ def phase_steps(phase: Array, correction: Array | None = None) -> Levels:
             np.add(flat[span], correction.reshape(-1)[span], out=block)
             block *= _STEPS_PER_RADIAN
         limit = _LARGEST_PHASE * _STEPS_PER_RADIAN
-        if not -limit < block.min() <= block.max() < limit:
+        # One fast pass clears nearly every block.
+        if not (np.vdot(block, block) < limit**2 or np.abs(block).max() < limit):
             raise InputError(f"a phase is NaN, or beyond ±{_LARGEST_PHASE:g} rad")
         block += _ROUNDER
         np.copyto(steps[span], block.view(np.uint32), casting="unsafe")
