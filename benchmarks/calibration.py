@@ -20,6 +20,7 @@ import numpy as np
 import labctl
 from labctl.calibration.four_f import four_f
 from labctl.engine.progress import Progress
+from labctl.networks.adapting import Adaptation
 from labctl.protocols import LIBRARY
 from labctl.reports.text import table
 from labctl.store.run import Run
@@ -47,11 +48,16 @@ def accuracies(run: Run, light: str) -> dict[str, float]:
 
 def costs(run: Run, computing: float) -> dict[str, float]:
     outcomes = [o for s in run.steps if s.name == "calibrate" for o in s.result["measured"]]
+    adapting = next(s for s in run.steps if s.arguments.get("adapt"))
+    start = run.aid(adapting.index + 2, "background").frame.start
+    seconds = start - run.points[adapting.first_point - 1].frame.end
+    # Besides its images, adapting takes a few frames to set the exposure.
+    frames = Adaptation().on_bench + 16
     return {
         "results that failed": sum(not outcome["passed"] for outcome in outcomes),
-        "frames": sum(outcome["frames"] for outcome in outcomes),
+        "frames, at most": frames + sum(outcome["frames"] for outcome in outcomes),
         "frames for the wavefront": sum(o["frames"] for o in outcomes if "wavefront" in o["name"]),
-        "bench seconds": sum(outcome["bench_seconds"] for outcome in outcomes),
+        "bench seconds": seconds + sum(outcome["bench_seconds"] for outcome in outcomes),
         "CPU seconds, the twin's included": computing,
     }
 

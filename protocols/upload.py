@@ -1,6 +1,7 @@
 """The step that puts masks on the SLMs."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 from pydantic import field_validator, model_validator
@@ -19,6 +20,8 @@ from labctl.networks.mask_import import MaskSource, read_masks
 from labctl.networks.masks import MaskInfo
 from labctl.networks.recipe import AnyRecipe, FourierRecipe
 from labctl.units import show
+
+from .region_gains import SECONDS_AN_IMAGE, SECONDS_TO_START, region_gains
 
 
 class UploadMasks(MaskSource):
@@ -59,7 +62,11 @@ def _plan(args: UploadMasks, outlook: Outlook) -> Plan:
     if not any(name.startswith("bench-model ") for name in outlook.unmeasured):
         adapting.require_model(outlook.alignment, info)
     inputs = plan.inputs | {"the images to adapt on": data.digest}
-    return replace(plan, computing=plan.computing + args.adapt.seconds(), inputs=inputs)
+    plan = replace(plan, computing=plan.computing + args.adapt.seconds(), inputs=inputs)
+    if not args.adapt.on_bench:
+        return plan
+    seconds = plan.seconds + SECONDS_TO_START + args.adapt.on_bench * SECONDS_AN_IMAGE
+    return replace(plan, roles=outlook.path_roles(), seconds=seconds)
 
 
 def _plan_nominal(args: UploadMasks, outlook: Outlook) -> Plan:
@@ -114,7 +121,12 @@ def _run(args: UploadMasks, session: Session) -> Result:
     else:
         masks = training.cached(rig.bench, args.train, report)
     if args.adapt is not None:
-        masks = adapting.adapt(rig.alignment, masks, args.adapt, report)
+        data = adapting.training_images(rig.bench, masks.info, args.adapt, download=True)
+        adapting.require_model(rig.alignment, masks.info)
+        shown = data.images[:: -(-len(data) // (args.adapt.on_bench or 1))]
+        find = partial(region_gains, session, masks, shown)
+        gains = session.remember("region gains", find) if args.adapt.on_bench else None
+        masks = adapting.adapt(rig.alignment, masks, args.adapt, data, gains, report)
     session.use_masks(masks)
     others = [role for role in rig.bench.roles("slm") if role not in masks.phases]
     rig.display(skip=others)

@@ -11,6 +11,7 @@ from pydantic import Field, field_validator
 from labctl.alignment.alignment import Alignment
 from labctl.alignment.fields import MODEL, Fields
 from labctl.alignment.panels import check_fit
+from labctl.arrays import Array
 from labctl.bench.config import Bench
 from labctl.datasets import Dataset, DatasetSpec, load_dataset
 from labctl.devices import DMDConfig
@@ -27,7 +28,6 @@ from labctl.units import Offset, Share
 
 if TYPE_CHECKING:
     from labctl.networks.fit import Progress
-    from labctl.networks.measured import MeasuredNetwork
 
 ADAPTER_VERSION = 1
 """Raise this when the same request should no longer match masks that were adapted before."""
@@ -48,6 +48,8 @@ class Adaptation(Model):
     """How much each image is stretched and sheared at random, rms. It makes few images do."""
     jitter: Annotated[Offset, Field(ge=0)] = 20e-6
     """The drift on the camera that the masks learn to bear, rms along each axis."""
+    on_bench: Annotated[int, Field(ge=0, le=400)] = 96
+    """Training images that the bench shows first, to find each region's gain. 0 leaves that out."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     """The same seed gives the same masks on the same computer."""
 
@@ -98,18 +100,15 @@ def require_model(alignment: Alignment, info: MaskInfo) -> None:
         )
 
 
-def measured_network(
-    alignment: Alignment, masks: Masks, *, spread: float = 0.0, jitter: float = 0.0
-) -> "MeasuredNetwork":
-    """The masks on the measured bench, in the light that they were trained for."""
+def coherent_powers(alignment: Alignment, masks: Masks, images: Array) -> Array:
+    """What the model of the measured bench predicts for the regions."""
+    from labctl.networks.fit import region_powers
     from labctl.networks.measured import MeasuredNetwork
 
-    assert masks.info.input is not None
-    diffuser = find_diffuser(alignment.bench, masks.info.input.role)
-    incoherence, cell = _light(alignment.bench, masks.info, spread)
-    return MeasuredNetwork(
-        alignment, masks, diffuser, incoherence=incoherence, cell=cell, jitter=jitter
-    )
+    model = MeasuredNetwork(alignment, masks)
+    encoding = model.optics.encoding
+    block = block_size(encoding, model.optics.geometry.input_pitch)
+    return region_powers(model, amplitudes(images, encoding, block))
 
 
 def _light(bench: Bench, info: MaskInfo, spread: float) -> tuple[Pair, float]:
@@ -125,34 +124,44 @@ def _light(bench: Bench, info: MaskInfo, spread: float) -> tuple[Pair, float]:
 
 
 def adapt(
-    alignment: Alignment, masks: Masks, how: Adaptation, progress: "Progress | None" = None
+    alignment: Alignment,
+    masks: Masks,
+    how: Adaptation,
+    data: Dataset,
+    gains: list[float] | None,
+    progress: "Progress | None" = None,
 ) -> Masks:
-    """Masks for this calibration alone. The same adaptation is never done twice."""
-    data = training_images(alignment.bench, masks.info, how, download=True)
-    require_model(alignment, masks.info)
-    key = _key(alignment, masks, how, data)
+    """Masks for this calibration and these regions' gains. None is ever adapted twice."""
+    key = _key(alignment, masks, how, data, gains)
     path = cache_folder("masks") / f"{key}.npz"
     try:
         return load_masks(path)
     except InputError:
-        adapted = _fine_tuned(alignment, masks, how, data, progress)
+        adapted = _fine_tuned(alignment, masks, how, data, gains, progress)
     path.parent.mkdir(parents=True, exist_ok=True)
     save_masks(adapted, path)
     return adapted
 
 
 def _fine_tuned(
-    alignment: Alignment, masks: Masks, how: Adaptation, data: Dataset, progress: "Progress | None"
+    alignment: Alignment,
+    masks: Masks,
+    how: Adaptation,
+    data: Dataset,
+    gains: list[float] | None,
+    progress: "Progress | None",
 ) -> Masks:
     from labctl.networks.fit import evaluate, fit
     from labctl.networks.fourier import FourierNetwork, FourierOptics
     from labctl.networks.imitation import ImitationLoss, WithTeacher
+    from labctl.networks.measured import MeasuredNetwork
 
     info, ((role, phase),) = masks.info, masks.phases.items()
     assert info.input is not None
-    if phase.shape[0] != phase.shape[1] or masks.amplitudes:
-        raise InputError("`adapt` needs one square phase mask")
-    model = measured_network(alignment, masks, spread=_SPREAD, jitter=how.jitter)
+    incoherence, cell = _light(alignment.bench, info, _SPREAD)
+    model = MeasuredNetwork(
+        alignment, masks, incoherence=incoherence, cell=cell, jitter=how.jitter, gains=gains
+    )
     block = block_size(info.input, model.optics.geometry.input_pitch)
     images = amplitudes(data.images, info.input, block)
     recipe = Recipe.model_construct(
@@ -189,6 +198,7 @@ def _fine_tuned(
     notes["adapted"] = {
         "from": digest(masks),
         "to": {result.name: result.version for result in alignment.calibrations},
+        "region_gains": gains,
         "how": how.model_dump(mode="json"),
         "modelled_on_training_images": {"before": asdict(before), "after": asdict(after)},
     }
@@ -196,9 +206,11 @@ def _fine_tuned(
     return replace(masks, info=info.model_copy(update={"training": notes}), phases={role: tuned})
 
 
-def _key(alignment: Alignment, masks: Masks, how: Adaptation, data: Dataset) -> str:
+def _key(
+    alignment: Alignment, masks: Masks, how: Adaptation, data: Dataset, gains: list[float] | None
+) -> str:
     bench = alignment.bench
-    request = [ADAPTER_VERSION, digest(masks), how.model_dump(mode="json"), data.digest]
+    request = [ADAPTER_VERSION, digest(masks), how.model_dump(mode="json"), data.digest, gains]
     content = sha256(json.dumps([*request, bench.dump()], sort_keys=True).encode())
     arrays = {name: fact for name, fact in alignment.facts.items() if name.startswith(_FACTS_USED)}
     for role in bench.roles("slm"):

@@ -18,9 +18,16 @@ from labctl.alignment.grey import level_table
 from labctl.alignment.response import Response
 from labctl.arrays import Array
 from labctl.bench.light_path import imaging_scale
+from labctl.errors import InputError
 from labctl.networks.encoding import block_size
 from labctl.networks.fourier import FourierNetwork, FourierOptics
-from labctl.networks.fourier_geometry import Correction, FourierGeometry, Pair, read_geometry
+from labctl.networks.fourier_geometry import (
+    Correction,
+    FourierGeometry,
+    Pair,
+    find_diffuser,
+    read_geometry,
+)
 from labctl.networks.fourier_operator import as_tensor
 from labctl.networks.masks import MaskInfo, Masks
 from labctl.networks.real_panel import RealPanel
@@ -33,9 +40,10 @@ _LEAST_MEAN = 0.2
 
 
 class MeasuredNetwork(FourierNetwork):
-    """`diffuser` is the role of the SLM that is imaged onto the DMD, if there is one."""
+    """`gains` are those of the regions, where they have been measured."""
 
     added: Tensor
+    gains: Tensor
     retardances: Tensor
     shear_x: Tensor
     shear_y: Tensor
@@ -44,11 +52,11 @@ class MeasuredNetwork(FourierNetwork):
         self,
         alignment: Alignment,
         masks: Masks,
-        diffuser: str | None,
         *,
         incoherence: Pair = (0.0, 0.0),
         cell: float = 0.0,
         jitter: float = 0.0,
+        gains: list[float] | None = None,
     ) -> None:
         from scipy.fft import next_fast_len
 
@@ -58,6 +66,9 @@ class MeasuredNetwork(FourierNetwork):
             masks.phases.items(),
         )
         assert info.input is not None
+        if phase.shape[0] != phase.shape[1] or masks.amplitudes:
+            raise InputError("`adapt` needs one square phase mask")
+        diffuser = find_diffuser(alignment.bench, info.input.role)
         geometry = read_geometry(alignment.bench, info.input.role, role)
         block = block_size(info.input, geometry.input_pitch)
         placement = alignment.placement(info.input.role)
@@ -89,12 +100,16 @@ class MeasuredNetwork(FourierNetwork):
         ratio = geometry.first_focal[0] / geometry.first_focal[1]
         ramp = -2j * np.pi * np.outer(centres(size, 1.0), np.fft.fftfreq(size))
         for name, values in {
+            "gains": np.array(gains or [1.0]),
             "added": correction + optics.grating(optics.carrier, (size, size)),
             "retardances": alignment.phases(role)[level_table(alignment, role)],
             "shear_x": np.exp(ramp * shear[1, 0] * ratio),
             "shear_y": np.exp(ramp * shear[0, 1] / ratio).T,
         }.items():
             self.register_buffer(name, as_tensor(values))
+
+    def forward(self, amplitudes: Tensor) -> Tensor:
+        return super().forward(amplitudes) * self.gains
 
     def pupil(self) -> Tensor:
         margin = (len(self.added) - len(self.phase)) // 2

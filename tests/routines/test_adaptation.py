@@ -11,6 +11,7 @@ from small_bench import AFNN, dry_run, write_bench, write_protocol
 import labctl
 from labctl.calibration.four_f import four_f
 from labctl.errors import InputError, MeasurementError
+from labctl.protocols.region_gains import fit_gains
 from labctl.simulators.twin.sensor import Sensor
 from labctl.simulators.twin.twin import Twin
 
@@ -64,7 +65,7 @@ def test_adapted_masks_win_back_accuracy(bench):
         steps:
           - upload_masks: {{train: {train}}}
           - {digits}
-          - upload_masks: {{train: {train}, adapt: {{steps: 80}}}}
+          - upload_masks: {{train: {train}, adapt: {{steps: 80, on_bench: 24}}}}
           - {digits}
     """
     protocol = write_protocol(bench.parent, text)
@@ -72,6 +73,15 @@ def test_adapted_masks_win_back_accuracy(bench):
     assert adapted > max(0.9, nominal)
     with pytest.raises(InputError, match="needs the calibration `bench-model`"):
         labctl.check(protocol, dry_run=True, flaws=SEED + 1)
+
+
+def test_region_gains_are_told_from_the_brightness_of_images():
+    rng = np.random.default_rng(0)
+    modelled, gains = rng.exponential(size=(50, 4)), np.array([0.8, 1.3, 1.0, 0.9])
+    measured = modelled * gains * rng.uniform(100, 900, (50, 1))
+    np.testing.assert_allclose(fit_gains(measured, modelled), gains, rtol=1e-3)
+    with pytest.raises(MeasurementError, match="far from what `bench-model` predicts"):
+        fit_gains(measured[:, ::-1], modelled)
 
 
 def block_beam(patch):
