@@ -236,7 +236,7 @@ def main() -> None:
     parser.add_argument("--times", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="a pattern for `faults`, such as 'camera|stuck'")
-    parser.add_argument("--disk", type=Path, help="an empty disk of about 40 MB, which is filled")
+    parser.add_argument("--disk", type=Path, help="an empty disk of about 64 MB, which is filled")
     options = parser.parse_args()
     if options.disk and shutil.disk_usage(options.disk).total > 1e9:
         parser.error("--disk is filled to the brim, so it must be a small one")

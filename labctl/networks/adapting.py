@@ -42,7 +42,7 @@ class Adaptation(Model):
     """The training images. By default those that the masks were trained on."""
     steps: Annotated[int, Field(ge=1, le=1_000_000)] = 400
     """Batches of 250 images."""
-    rate: Annotated[float, Field(gt=0, le=10)] = 0.04
+    rate: Annotated[float, Field(gt=0, le=10)] = 0.06
     """The peak learning rate."""
     distortion: Annotated[Share, Field(le=0.3)] = 0.1
     """How much each image is stretched and sheared at random, rms. It makes few images do."""
@@ -191,6 +191,7 @@ def _fine_tuned(
         progress=progress,
         binary=binary,
     )
+    model.keep_from_wrapping()
     after = evaluate(model, images[:1000], data.labels[:1000], info.regions)
     notes = {
         name: value for name, value in info.training.items() if name not in ("key", "held_out")

@@ -37,6 +37,7 @@ from labctl.optics.propagation import centres
 _POINTS = 4
 """Across an image pixel, at which the light is averaged."""
 _LEAST_MEAN = 0.2
+_STEP = math.tau / 256
 
 
 class MeasuredNetwork(FourierNetwork):
@@ -44,6 +45,7 @@ class MeasuredNetwork(FourierNetwork):
 
     added: Tensor
     gains: Tensor
+    lowest: Tensor
     retardances: Tensor
     shear_x: Tensor
     shear_y: Tensor
@@ -99,9 +101,13 @@ class MeasuredNetwork(FourierNetwork):
         self.panel = RealPanel(Response.of(alignment, role), size)
         ratio = geometry.first_focal[0] / geometry.first_focal[1]
         ramp = -2j * np.pi * np.outer(centres(size, 1.0), np.fft.fftfreq(size))
+        added = correction + optics.grating(optics.carrier, (size, size))
+        inner = (slice(self._margin(size), size - self._margin(size)),) * 2
+        turns = np.floor((phase + added[inner] + _STEP / 2) / math.tau)
         for name, values in {
+            "lowest": turns * math.tau - added[inner],
             "gains": np.array(gains or [1.0]),
-            "added": correction + optics.grating(optics.carrier, (size, size)),
+            "added": added,
             "retardances": alignment.phases(role)[level_table(alignment, role)],
             "shear_x": np.exp(ramp * shear[1, 0] * ratio),
             "shear_y": np.exp(ramp * shear[0, 1] / ratio).T,
@@ -111,10 +117,19 @@ class MeasuredNetwork(FourierNetwork):
     def forward(self, amplitudes: Tensor) -> Tensor:
         return super().forward(amplitudes) * self.gains
 
+    def keep_from_wrapping(self) -> None:
+        """With crosstalk, a pixel that wraps spoils its neighbours, which no gradient foresees."""
+        with torch.no_grad():
+            self.phase.clamp_(self.lowest, self.lowest + _STEP * self.retardances.argmax())
+
+    def _margin(self, size: int) -> int:
+        return (size - len(self.phase)) // 2
+
     def pupil(self) -> Tensor:
-        margin = (len(self.added) - len(self.phase)) // 2
-        phase = nn.functional.pad(self.phase, (margin,) * 4) + self.added
-        steps = (phase.detach() * (256 / (2 * math.pi))).round().long() & 255
+        if self.training:
+            self.keep_from_wrapping()
+        phase = nn.functional.pad(self.phase, (self._margin(len(self.added)),) * 4) + self.added
+        steps = (phase.detach() / _STEP).round().long() & 255
         pupil = self.panel(self.retardances[steps] + (phase - phase.detach())) * self.wandering()
         pupil = torch.fft.ifft(torch.fft.fft(pupil, dim=1) * self.shear_x, dim=1)
         return torch.as_tensor(torch.fft.ifft(torch.fft.fft(pupil, dim=0) * self.shear_y, dim=0))
