@@ -9,9 +9,10 @@ from labctl.networks import anomalies
 from labctl.networks.readout import order_members, target_spectra
 from labctl.reports.accuracy import wilson
 
+from .layout import ShowImages, lay_out, plan_showing
 from .oam import decoder_of, order_powers
 from .oam_charts import anomaly_charts
-from .showing import ShowImages, Showing, lay_out, plan_showing
+from .showing import Showing
 
 
 class FindAnomalies(ShowImages):

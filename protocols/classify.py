@@ -12,8 +12,9 @@ from labctl.reports.accuracy import accuracy_figures
 from labctl.reports.rows import rows_of
 from labctl.store.layout import Point
 
+from .layout import Layout, ShowImages, lay_out, plan_showing
 from .modelled import check_modelled, model_figures
-from .showing import Layout, ShowImages, Showing, lay_out, plan_showing
+from .showing import Showing
 
 _MAPS_FROM = 1000
 

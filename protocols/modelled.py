@@ -9,7 +9,7 @@ from labctl.networks.fourier_geometry import cell_magnification, read_geometry
 from labctl.networks.readout import class_scores
 from labctl.optics.coherence import incoherence_of
 
-from .showing import Layout
+from .layout import Layout
 
 
 def check_modelled(layout: Layout) -> None:

@@ -18,8 +18,9 @@ from labctl.store.points import Points
 from labctl.units import Offset, show
 
 from .classify import check_classes, measure_accuracy
+from .layout import Layout, ShowImages, lay_out, plan_showing
 from .oam_charts import offset_charts, spectrum_charts
-from .showing import Layout, ShowImages, Showing, lay_out, plan_showing
+from .showing import Showing
 
 
 def decoder_of(info: MaskInfo | None) -> tuple[MaskInfo, Decoder]:

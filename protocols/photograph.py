@@ -8,8 +8,9 @@ from labctl.networks.fourier_geometry import metres
 from labctl.networks.masks import Region
 from labctl.units import Length
 
+from .layout import Layout, ShowImages, lay_out, plan_showing
 from .oam_charts import photograph_charts
-from .showing import Layout, ShowImages, Showing, lay_out, plan_showing
+from .showing import Showing
 
 
 class Photograph(ShowImages):
