@@ -21,6 +21,7 @@ from labctl.simulators.faults import FaultPlan
 
 INTERVAL = 0.02
 CELL = 5
+SIZES = {"1024x768": (1024, 768), "1920x1200": (1920, 1200)}
 CAMERA_RATE = 10
 
 
@@ -82,7 +83,9 @@ def measure(pixels, count):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--maps", type=int, default=15_000, help="maps in the cycle, at each size")
-    count = parser.parse_args().maps
+    parser.add_argument("--size", action="append", choices=SIZES, help="both by default")
+    options = parser.parse_args()
+    count = options.maps
     if not 2 <= count <= 20_000:
         parser.error("--maps takes 2 to 20000")
     spawn = multiprocessing.get_context("spawn")
@@ -90,8 +93,8 @@ def main():
     camera = spawn.Process(target=record_frames, args=(stop,), daemon=True)
     camera.start()
     try:
-        for pixels in ((1024, 768), (1920, 1200)):
-            measure(pixels, count)
+        for size in options.size or SIZES:
+            measure(SIZES[size], count)
     finally:
         stop.set()
         camera.join(10)
