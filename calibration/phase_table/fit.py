@@ -47,7 +47,12 @@ def predict(readings: Readings, response: Response) -> Array:
             leaks.append(np.zeros(len(phases)))
             leaks[-1][rows] = orders[:, 1:].sum(1)
     # Flicker and absorption take a little more of the light at higher levels.
-    terms = np.stack([own, own * (phases**2).mean(1), *leaks], -1)
+    losses = own * (phases**2).mean(1)
+    # Each order falls on its own part of the sensor, whose response may differ.
+    places = readings.order * readings.period
+    terms = np.stack(
+        [*(own * (places == place) for place in np.unique(places)), losses, *leaks], -1
+    )
     return np.asarray(terms @ np.linalg.lstsq(terms, readings.power, rcond=None)[0])
 
 
