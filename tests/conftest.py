@@ -1,5 +1,10 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
+
+# Tests run side by side, and more threads than cores would slow them all.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 settings.register_profile(
     "seeded",
