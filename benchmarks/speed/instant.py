@@ -23,9 +23,10 @@ def instant_run(folder: Path, side: int, points: int, progress=None) -> Run:
         f"steps:\n- set_power: {{power: 1 mW}}\n- capture: {{{keys}}}", encoding="utf-8"
     )
     job = make_job(protocol, LIBRARY / "benches" / "afnn.yaml", "dry-run", None, {})
-    ready, expose = frames(side), Twin.expose
-    Twin.expose = lambda *_: next(ready)
+    ready, expose, draw = frames(side), Twin.expose, launch.draw_summary
+    # The peers draw no picture of a run, which takes about a second.
+    Twin.expose, launch.draw_summary = lambda *_: next(ready), lambda _: None
     try:
         return launch.start(job, folder / "runs", progress)
     finally:
-        Twin.expose = expose
+        Twin.expose, launch.draw_summary = expose, draw

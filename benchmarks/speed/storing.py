@@ -89,7 +89,7 @@ def per_point(contender, scratch: Path, side: int, points: int) -> float:
 
 
 def rows(scratch: Path) -> Iterator[str]:
-    for side, points in ((512, 3000), (1400, 400)):
+    for side, points in ((512, 2000), (1400, 200)):
         ours, floor, *peers = (
             per_point(c, scratch, side, points)
             for c in (instant_run, bare, with_bluesky, with_qcodes)
