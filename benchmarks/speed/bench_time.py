@@ -25,8 +25,8 @@ def rows(scratch: Path, images: int = 500) -> Iterator[str]:
     work = f"Emulated run of {images} images at 1 s ({retakes} retakes)"
     yield within(work, run.bench_seconds, "exposure and settling", images * (1 + settling), 1.05)
     longer = max(run.bench_seconds, estimate.seconds), min(run.bench_seconds, estimate.seconds)
-    name = "The run" if run.bench_seconds > estimate.seconds else "`check`'s estimate"
-    yield within(f"{name} against the other", longer[0], "the shorter", longer[1], 1.05)
+    names = ["That run", "`check`'s estimate"][:: 1 if run.bench_seconds > estimate.seconds else -1]
+    yield within(names[0], longer[0], names[1], longer[1], 1.05)
 
     brighter = bench.dump()
     brighter["light_path"][-2] = {"filter": {"density": 2}}
