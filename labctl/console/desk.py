@@ -65,8 +65,8 @@ class Desk:
         }
 
     def start_aligning(self) -> None:
-        child = self.queue.child
-        if child is not None and child.order.level == self.place.level:
+        order = self.queue.under_way
+        if order is not None and order.level == self.place.level:
             raise InputError("a run has the bench. Stop it, or wait for its end")
         self.aligner.start()
 

@@ -69,17 +69,23 @@ class RunQueue:
         self._waiting: dict[int, Order] = {}
         self._held = self._halting = False
         self._message = ""
-        self.child: Child | None = None
+        self._child: Child | None = None
 
     @property
     def is_busy(self) -> bool:
-        return self.child is not None or (bool(self._waiting) and not self._held)
+        with self._lock:
+            return self._child is not None or (bool(self._waiting) and not self._held)
+
+    @property
+    def under_way(self) -> Order | None:
+        with self._lock:
+            return self._child.order if self._child else None
 
     def status(self) -> dict[str, Any]:
         with self._lock:
-            child = self.child
+            child = self._child
             return {
-                "busy": self.child is not None or bool(self._waiting),
+                "busy": self._child is not None or bool(self._waiting),
                 "starting": child.order.title if child and not child.was_live else None,
                 "waiting": [
                     {"number": number, "title": order.title, "level": order.level}
@@ -110,20 +116,27 @@ class RunQueue:
     def halt(self, live: Sequence[Run]) -> None:
         """Start nothing more, and stop the run that is under way, even if it is only starting."""
         with self._lock:
-            self._held, self._halting = True, self.child is not None
-            if self.child is not None:
+            self._held, self._halting = True, self._child is not None
+            if self._child is not None:
                 with suppress(OSError):
-                    self.child.stop(live)
+                    self._child.stop(live)
 
     def poll(self, live: Sequence[Run]) -> None:
         with self._lock:
-            if self.child is not None:
-                self._look_after(self.child, live)
+            if self._child is not None:
+                self._look_after(self._child, live)
             elif self._waiting and not self._held:
                 number, order = next(iter(self._waiting.items()))
                 if self._make_way(order):
-                    del self._waiting[number]
-                    self.child = Child(self._place, order)
+                    self._start(number, order)
+
+    def _start(self, number: int, order: Order) -> None:
+        try:
+            self._child = Child(self._place, order)
+        except OSError as error:
+            self._held, self._message = True, f"{order.title} could not start: {error}"
+        else:
+            del self._waiting[number]
 
     def _look_after(self, child: Child, live: Sequence[Run]) -> None:
         child.recognise(live)
@@ -137,4 +150,4 @@ class RunQueue:
             cause = "stopped" if self._halting else outcome.get("error", outcome["status"])
             self._held |= not self._halting
             self._message = f"{child.order.title}: {cause}"
-        self.child, self._halting = None, False
+        self._child, self._halting = None, False

@@ -1,6 +1,7 @@
 """Forms, running figures and the queue, without a server."""
 
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from small_bench import write_protocol
 
 import labctl
 from labctl.cli.options import parse_settings
-from labctl.console import watch
+from labctl.console import run_queue, watch
 from labctl.console.beam_status import beam_status
 from labctl.console.desk import Desk
 from labctl.console.forms import protocol_form
@@ -166,6 +167,32 @@ def test_the_block_stops_a_starting_run_and_holds_the_queue_until_told(place):
         (2, "finished"),
         (3, "finished"),
     ]
+
+
+def test_the_queue_is_busy_while_it_starts_its_last_run(place, monkeypatch):
+    queue, seen = run_queue.RunQueue(place, lambda _: True), []
+    onlooker = threading.Thread(target=lambda: seen.append((queue.is_busy, queue.under_way)))
+
+    def start_slowly(_, order):
+        onlooker.start()
+        onlooker.join(0.1)
+        return SimpleNamespace(order=order)
+
+    monkeypatch.setattr(run_queue, "Child", start_slowly)
+    queue.add(order := order_run(place, "protocol.yaml", {}, dry_run=False))
+    queue.poll([])
+    onlooker.join()
+    assert seen == [(True, order)]
+
+
+def test_a_run_that_cannot_start_keeps_its_place_and_says_why(place, monkeypatch):
+    monkeypatch.setattr(run_queue, "command", lambda *_: [str(place.folder / "no-python")])
+    queue = run_queue.RunQueue(place, lambda _: True)
+    queue.add(order_run(place, "protocol.yaml", {}, dry_run=False))
+    queue.poll([])
+    status = queue.status()
+    assert (status["held"], len(status["waiting"])) == (True, 1)
+    assert "could not start" in status["message"]
 
 
 def test_a_question_is_answered_once_and_a_closed_console_confirms_nothing():
