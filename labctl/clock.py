@@ -6,6 +6,9 @@ from typing import Protocol
 
 
 class Clock(Protocol):
+    repeatable: bool
+    """Whether the same work always takes the same time."""
+
     def now(self) -> float:
         """Seconds from an arbitrary origin."""
 
@@ -17,6 +20,8 @@ class Clock(Protocol):
 
 class WallClock:
     """Real time. `perf_counter` is system-wide, so helper processes can share its readings."""
+
+    repeatable = False
 
     def __init__(self) -> None:
         self.on_expect: Callable[[float], None] | None = None
@@ -36,6 +41,8 @@ class WallClock:
 
 class VirtualClock:
     """Time that passes only when something waits."""
+
+    repeatable = True
 
     def __init__(self, start: float = 0.0) -> None:
         self._now = start

@@ -169,7 +169,12 @@ def plan_showing(layout: Layout, outlook: Outlook) -> Plan:
     shot += changing_seconds(layout.alignment, layout.info.decoder) if layout.info.decoder else 0
     tries, changes = (1, 0) if layout.power else (len(layout.probes) + 1, 3)
     readout = layout.roi.height * layout.camera.row_time * layout.camera.global_shutter
-    feeding = feeding_seconds(layout.alignment, layout.encoding, data.images, readout)
+    # The input steps on while the frame is read out and the next maps settle.
+    settling = layout.cycle.seconds() if layout.cycle else 0.0
+    shot -= min(readout, settling)
+    feeding = feeding_seconds(
+        layout.alignment, layout.encoding, data.images, max(readout, settling)
+    )
     feeding += feeding_seconds(layout.alignment, layout.encoding, layout.probes)
     seconds = (len(data) + tries + 1) * shot + feeding + changes * power_seconds(bench)
     if layout.watched:

@@ -57,9 +57,13 @@ class Showing:
 
         def take(n: int) -> Point:
             feeder.show(n)
-            shot = self._shooter.take(session.key(n), partial(feeder.show_if_loaded, n + 1))
+            metering = self.rig.clock.now() - self._metered >= _METER_EVERY
+            next_key = None if metering or n + 1 == len(data) else session.key(n + 1)
+            shot = self._shooter.take(
+                session.key(n), partial(feeder.show_if_loaded, n + 1), next_key
+            )
             point = self._reader.read(shot)
-            extra = {"image": int(data.indices[n]), **self._meter()}
+            extra = {"image": int(data.indices[n]), **(self._meter() if metering else {})}
             if self._watch.shift.any():
                 extra["shift"] = self._watch.shift.tolist()
             if self._watch.walk.any():
@@ -159,7 +163,5 @@ class Showing:
                 )
 
     def _meter(self) -> dict[str, float | None]:
-        if self.rig.clock.now() - self._metered < _METER_EVERY:
-            return {}
         self._metered = self.rig.clock.now()
         return {"power": self.rig.beam.measure()}

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from labctl.arrays import Counts, Levels
+from labctl.arrays import Array, Counts, Levels
 from labctl.clock import sleep_until
 from labctl.devices import (
     DMD,
@@ -46,6 +46,9 @@ class Simulated(Device):
         self.world, self.faults, self.driver = world, faults, driver
         self.manual = driver.manual  # type: ignore[misc]
 
+    def begin_point(self) -> None:
+        """A chance for the faults that need no command."""
+
     def _open(self) -> dict[str, str]:
         return {"model": f"simulated {self.kind}", "serial": self.role}
 
@@ -81,13 +84,22 @@ class SimulatedSLM(Simulated, SLM):
     def _start_cycle(self, interval: float) -> float:
         start, refresh = self._next_refresh(), self.config.refresh
         index = np.arange(len(self._maps))
-        times = start + swap_frames(len(index), interval, refresh) / refresh
+        self._play(index, start + swap_frames(len(index), interval, refresh) / refresh)
+        self._may_drop_maps()
+        return start
+
+    def begin_point(self) -> None:
+        if self._cycling:
+            self._may_drop_maps()
+
+    def _may_drop_maps(self) -> None:
         if self.faults.strike(self.role, "dropped-maps"):
-            index, times = index[::3], times[::3]
+            self._play(self._plan.index[::3], self._plan.time[::3])
+
+    def _play(self, index: Array, times: Array) -> None:
         self._plan = Presentations(index, times)
         for n, time in zip(index.tolist(), times.tolist(), strict=True):
             self.world.set_levels(self.role, self._maps[n], time, self._cell)
-        return start
 
     def _stop_cycle(self) -> Presentations:
         now = self.clock.now()
@@ -184,7 +196,7 @@ class SimulatedLaser(Simulated, Laser):
     _emitting = False
     _watts: float | None = None
 
-    def check_drop_out(self) -> None:
+    def begin_point(self) -> None:
         if self._emitting and self.faults.strike(self.role, "drop-out"):
             self._switch(False)
 

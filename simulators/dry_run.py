@@ -7,7 +7,7 @@ from labctl.bench.backend import Backend, Request
 from labctl.clock import VirtualClock
 from labctl.devices import Device, Surroundings
 
-from .devices import SIMULATED, SimulatedLaser
+from .devices import SIMULATED, Simulated
 from .settings import read_simulation
 
 
@@ -20,7 +20,7 @@ class DryRun(Backend):
         self.clock = VirtualClock(request.start)
         self.settings = read_simulation(request)
         self._faults = self.settings.fault_plan(request)
-        self._laser: SimulatedLaser | None = None
+        self._devices: dict[str, Simulated] = {}
 
     def start(self) -> None:
         self.twin = self.settings.twin(self.request)
@@ -29,15 +29,14 @@ class DryRun(Backend):
         driver, config = self.bench.driver(role), self.bench.devices[role]
         surroundings = Surroundings(self.clock, self.bench.wavelength, ask)
         device = SIMULATED[driver.kind](role, config, surroundings, self.twin, self._faults, driver)
-        if isinstance(device, SimulatedLaser):
-            self._laser = device
+        self._devices[role] = device
         return device
 
     def mark(self, step: int, point: int, attempt: int) -> None:
         self._faults.point = point
         self.twin.mark(step, point, attempt)
-        if self._laser is not None:
-            self._laser.check_drop_out()
+        for device in self._devices.values():
+            device.begin_point()
 
     def arrange(self, setup: str) -> None:
         self.twin.arrange(setup)

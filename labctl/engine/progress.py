@@ -16,7 +16,7 @@ class Progress:
     step: str
     activity: str
     points: int
-    """Stored in the whole run."""
+    """Taken in the whole run. The last may still be on its way to the disk."""
     total: int
     seconds_left: float | None
     """Wall time. None while there is nothing to go by."""
@@ -57,6 +57,6 @@ class Tracker:
         known = pace is not None and self._estimate.stopped_at is None
         left = max(self._estimate.seconds - self._done, 0) * pace if pace and known else None
         progress = Progress(planned.call.name, activity, points, max(self._total, points), left)
-        self._writer.fact("progress", asdict(progress))
+        self._writer.send_fact("progress", asdict(progress))
         if self._listener is not None:
             self._listener(progress)

@@ -11,7 +11,7 @@ from labctl.alignment.panels import place
 from labctl.arrays import Array, Levels
 from labctl.bench.rig import Rig
 from labctl.devices import Roi, SLMConfig
-from labctl.measure.shots import Shooter
+from labctl.measure.shots import Key, Shooter
 from labctl.networks.masks import Decoder
 from labctl.networks.oam_decoders import Design, plates
 from labctl.networks.oam_geometry import read_receiver
@@ -60,7 +60,9 @@ class PlateShooter(Shooter):
         super().__init__(rig)
         self._plates = shown
 
-    def take(self, key: Sequence[int] = (0,), then: Callable[[], None] | None = None) -> Point:
+    def take(
+        self, key: Key = (0,), then: Callable[[], None] | None = None, next_key: Key | None = None
+    ) -> Point:
         points = []
         for plate in self._plates:
             self.rig.display(plate, skip=self.rig.bench.devices)

@@ -17,8 +17,10 @@ from labctl.errors import InputError
 from labctl.files.model import Model
 from labctl.units import Angle, Duration, Length, Share, show
 
-_SLACK = 0.06
-"""Seconds of spare maps, in case the camera is triggered late."""
+LEEWAY = 0.05
+"""Seconds by which an exposure may begin after it was due."""
+_SLACK = LEEWAY + 0.06
+"""Seconds of spare maps, in case the camera is then triggered late."""
 _ENOUGH = 0.9
 
 

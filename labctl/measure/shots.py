@@ -8,8 +8,10 @@ from labctl.arrays import Counts
 from labctl.bench.rig import Rig
 from labctl.clock import sleep_until
 from labctl.devices import CameraConfig, Presentations, Roi
-from labctl.measure.random_phase import Cycle
+from labctl.measure.random_phase import LEEWAY, Cycle
 from labctl.store.layout import Point
+
+Key = Sequence[int]
 
 
 class Shooter:
@@ -18,26 +20,31 @@ class Shooter:
     def __init__(self, rig: Rig, cycle: Cycle | None = None) -> None:
         self.rig, self.cycle = rig, cycle
         self._last: Counts | None = None
+        self._ahead: tuple[Key, float] | None = None
+        """The key of a cycle that was started early, and when its exposure is due."""
 
-    def take(self, key: Sequence[int] = (0,), then: Callable[[], None] | None = None) -> Point:
+    def take(
+        self, key: Key = (0,), then: Callable[[], None] | None = None, next_key: Key | None = None
+    ) -> Point:
         """`key` seeds the maps. The flags say whether the frame is `stale` or had `few-maps`.
 
         `then` may change the bench. It is called when the exposure is over and has been verified.
+        The maps of `next_key` start as this exposure ends, and settle during all that follows.
         """
         rig, cycle, maps, flags = self.rig, self.cycle, None, []
         shown: Presentations | None = None
 
         def finish() -> None:
             nonlocal shown
-            shown = rig.slm(cycle.role).stop_cycle() if cycle else None
+            if cycle:
+                shown = rig.slm(cycle.role).stop_cycle()
+                self._ahead = None if next_key is None else (next_key, self._start(cycle, next_key))
             rig.verify()
             if then:
                 then()
 
         if cycle:
-            slm = rig.slm(cycle.role)
-            slm.preload(cycle.maps(rig.alignment, key), cycle.cell)
-            sleep_until(rig.clock, slm.start_cycle(cycle.interval) + cycle.lead)
+            sleep_until(rig.clock, self._due(cycle, key))
         frame = rig.camera.capture(finish)
         if cycle and shown is not None:
             if cycle.is_short(shown, frame.start, frame.end):
@@ -48,6 +55,21 @@ class Shooter:
             flags.append("stale")
         self._last = frame.pixels
         return Point(frame, flags=tuple(flags), maps=maps)
+
+    def _start(self, cycle: Cycle, key: Key) -> float:
+        slm = self.rig.slm(cycle.role)
+        slm.preload(cycle.maps(self.rig.alignment, key), cycle.cell)
+        return slm.start_cycle(cycle.interval) + cycle.lead
+
+    def _due(self, cycle: Cycle, key: Key) -> float:
+        """When the exposure can begin. A cycle that has been running for too long starts afresh."""
+        ahead, self._ahead, clock = self._ahead, None, self.rig.clock
+        # A dry run's frame must not depend on what came before it, or a resumed run would differ.
+        leeway = 1e-9 if clock.repeatable else LEEWAY
+        cycling = self.rig.slm(cycle.role).showing is None
+        if ahead and cycling and ahead[0] == key and clock.now() <= ahead[1] + leeway:
+            return ahead[1]
+        return self._start(cycle, key)
 
     def _is_repeat(self, pixels: Counts, full_scale: int) -> bool:
         """Noise never repeats, unless it is clipped away at either end of the range."""

@@ -143,7 +143,20 @@ class RunWriter:
         self._execute("INSERT INTO events VALUES (NULL, ?, ?, ?, ?)", (clock, step, kind, text))
 
     def fact(self, name: str, value: Any) -> None:
-        self._execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, to_json(value)))
+        self.send_fact(name, value)
+        self.flush()
+
+    def send_fact(self, name: str, value: Any) -> None:
+        """Stores in the background, after the point in flight."""
+        earlier, row = self._in_flight, (name, to_json(value))
+
+        def store() -> None:
+            if earlier is not None:
+                earlier.result()
+            with self._writing():
+                self.db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", row)
+
+        self._in_flight = self._scribe.submit(store)
 
     def set_status(self, status: Status, message: str = "") -> None:
         self.fact("status", [status, message])

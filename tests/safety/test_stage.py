@@ -135,7 +135,7 @@ def test_a_laser_that_drops_out_is_named_and_can_be_recovered():
     optics = Optics()
     beam = started(optics, faults=[Fault(device="laser", fault="drop-out")])
     read = optics.meter_power
-    optics.meter_power = lambda at: beam.devices["laser"].check_drop_out() or read(at)
+    optics.meter_power = lambda at: beam.devices["laser"].begin_point() or read(at)
     with pytest.raises(DeviceError, match="laser: has dropped out") as caught:
         beam.set_power(2e-3)
     assert caught.value.transient
