@@ -94,8 +94,9 @@ def _run(args: DoubleSlitArgs, session: Session) -> Result:
         flags = ("saturated",) * bool(spots.max() >= point.frame.full_scale)
         return replace(point, flags=point.flags + flags, extra=asdict(shots[n]))
 
-    def refuse(_: Point) -> None:
-        raise MeasurementError("the camera is saturated in the fringes. Is the laser steady?")
+    def refuse(point: Point) -> None:
+        if "saturated" in point.flags:
+            raise MeasurementError("the camera is saturated in the fringes. Is the laser steady?")
 
     with rig.light():
         points = session.collect(len(shots), take, refuse)

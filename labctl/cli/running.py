@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -118,10 +118,16 @@ def runs(
     as_json: Json = False,
 ) -> None:
     """List runs, oldest first."""
+    from labctl.registry import suggest
     from labctl.reports.text import runs_text
+    from labctl.store.layout import Status
     from labctl.store.listing import list_runs
 
     with reporting(as_json) as outcome:
+        if status not in (None, *(known := [*get_args(Status), "unreadable"])):
+            raise InputError(
+                f"no run can have the status {status!r}. {suggest(str(status), known)}"
+            )
         found = [
             entry
             for entry in list_runs(folder)
