@@ -122,7 +122,9 @@ def _run(args: Capture, session: Session) -> Result:
 
     def take(n: int) -> Point:
         point = shooter.take(session.key(n))
-        peak, total = int(point.frame.pixels.max()), int(point.frame.pixels.sum(dtype="u8"))
+        pixels = point.frame.pixels
+        # A column's sum fits 32 bits, which are added several times as fast as 64.
+        peak, total = int(pixels.max()), int(pixels.sum(0, "u4").sum(dtype="u8"))
         dark = ("dark",) * (peak < least_peak and total < least_sum)
         return replace(point, flags=point.flags + dark, extra={"peak": peak, "sum": total})
 

@@ -3,6 +3,7 @@
 import math
 import os
 import secrets
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,18 +41,26 @@ def show_shape(shape: Sequence[int]) -> str:
     return " × ".join(map(str, shape)) or "1"
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Leave either the old file or the complete new one, whatever happens."""
+@contextmanager
+def replacing(path: Path, size: int = 0, advice: str = "") -> Iterator[Path]:
+    """A file to fill with about `size` bytes. It takes the place of `path` once it is whole."""
     partial = path.with_name(f".{secrets.token_hex(6)}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        if size and (free := shutil.disk_usage(path.parent).free) < size:
+            raise OSError(f"it needs {size / 1e6:,.0f} MB, and {free / 1e6:,.0f} MB are free")
         try:
-            with partial.open("xb") as file:
-                file.write(content)
-                file.flush()
+            yield partial
+            with partial.open("r+b") as file:
                 os.fsync(file.fileno())
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror})") from None
+        raise InputError(f"{path}: cannot be written ({error.strerror or error}){advice}") from None
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Leave either the old file or the complete new one, whatever happens."""
+    with replacing(path) as partial:
+        partial.write_bytes(content)

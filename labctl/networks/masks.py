@@ -1,5 +1,6 @@
 """A trained network with everything that is needed to show it, in physical units."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self
 
@@ -27,6 +28,10 @@ class Region(Model):
     """Its height, if that is not its width."""
     sign: Literal[1, -1] = 1
     """-1 for the second region of a differential pair, whose score is (a - b) / (a + b)."""
+
+
+def classes_of(regions: Sequence[Region]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(region.label for region in regions))
 
 
 def paired(regions: tuple[Region, ...]) -> tuple[Region, ...]:
@@ -116,7 +121,7 @@ class MaskInfo(Model):
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(region.label for region in self.regions))
+        return classes_of(self.regions)
 
 
 @dataclass(frozen=True)

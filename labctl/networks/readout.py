@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from labctl.arrays import Array
-from labctl.networks.masks import Decoder, Region
+from labctl.networks.masks import Decoder, Region, classes_of
 
 
 def votes(regions: Sequence[Region]) -> tuple[Array, Array | None]:
     """Matrices from region powers to each class's positive and, if any, negative power."""
-    classes = list(dict.fromkeys(region.label for region in regions))
+    classes = classes_of(regions)
     member = np.array([[region.label == name for name in classes] for region in regions])
     positive = np.array([[region.sign > 0] for region in regions])
     negative = (member & ~positive).astype(np.float32)

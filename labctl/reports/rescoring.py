@@ -17,7 +17,7 @@ from labctl.files.document import Document
 from labctl.files.model import Model
 from labctl.measure.reading import Reader
 from labctl.networks.mask_source import Regions
-from labctl.networks.masks import Region, paired
+from labctl.networks.masks import Region, classes_of, paired
 from labctl.networks.readout import class_scores
 from labctl.optics.geometry import transform
 from labctl.reports.accuracy import accuracy_figures
@@ -75,23 +75,19 @@ def rescore(
     return results
 
 
-def _classes(regions: Sequence[Region]) -> list[str]:
-    return list(dict.fromkeys(region.label for region in regions))
-
-
 def _brightest_won(points: Points, regions: Sequence[Region]) -> bool:
     """A step that reads its classes in another way cannot be scored here."""
     powers = points.powers
     if powers.shape[1] != len(regions):
         return False
-    read = np.array(_classes(regions))[class_scores(powers, regions).argmax(1)]
+    read = np.array(classes_of(regions))[class_scores(powers, regions).argmax(1)]
     return bool((read == points.predictions).all())
 
 
 def _rescored(
     run: Run, step: StepRecord, regions: Sequence[Region], to_sensor: Array
 ) -> dict[str, Any]:
-    points, classes = run.points_of(step.index), _classes(regions)
+    points, classes = run.points_of(step.index), classes_of(regions)
     labels = points.labels
     for missing in sorted(set(labels.tolist()) - set(classes)):
         raise InputError(f"the new regions have none for the class {missing!r}")

@@ -8,7 +8,7 @@ import numpy as np
 
 from labctl.arrays import Array
 from labctl.devices import Presentations, Roi
-from labctl.store.points import Points, query
+from labctl.store.points import Points, maps_from, query
 
 CHUNK = 1024
 _COLUMNS = """id, step, position, attempt, start, end, label, prediction, flags, powers,
@@ -54,6 +54,5 @@ def rows_of(points: Points) -> Iterator[Row]:
     for first in points.ids[::CHUNK]:
         for row in query(points.folder, statement, first, min(first + CHUNK, points.ids.stop)):
             powers, index, time, extra = row[9:13]
-            maps = Presentations(np.frombuffer(index, "<i4"), np.frombuffer(time, "<f8"))
-            rest = np.frombuffer(powers, "<f8"), maps if index else None, json.loads(extra)
+            rest = np.frombuffer(powers, "<f8"), maps_from(index, time), json.loads(extra)
             yield Row._make((*row[:9], *rest, Window(*row[13:])))

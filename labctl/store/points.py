@@ -42,13 +42,13 @@ def point_from(folder: Path, row: Sequence[Any]) -> Point:
         label,
         prediction,
         tuple(flags.split()),
-        _maps(index, time),
+        maps_from(index, time),
         json.loads(extra),
         attempt,
     )
 
 
-def _maps(index: bytes, time: bytes) -> Presentations | None:
+def maps_from(index: bytes, time: bytes) -> Presentations | None:
     return Presentations(np.frombuffer(index, "<i4"), np.frombuffer(time, "<f8")) if index else None
 
 
@@ -109,7 +109,7 @@ class Points(Sequence[Point]):
 
     @property
     def maps(self) -> list[Presentations | None]:
-        return [_maps(*row) for row in self._rows("map_index, map_time")]
+        return [maps_from(*row) for row in self._rows("map_index, map_time")]
 
     @property
     def extras(self) -> list[dict[str, Any]]:

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 import torchoptics
+from fourier_plain import plain_powers
 
 from labctl.bench.light_path import Iris
 from labctl.networks.fourier import FourierNetwork, FourierOptics
 from labctl.networks.fourier_geometry import Correction, FourierGeometry
-from labctl.networks.fourier_plain import plain_powers
 from labctl.networks.masks import MaskInfo
 from labctl.optics.coherence import incoherence_of
 from labctl.optics.propagation import centres
