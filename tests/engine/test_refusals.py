@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from small_bench import AFNN, MASKS, command, write_protocol
+from small_bench import AFNN, MASKS, command, write_bench, write_protocol
 
 import labctl
 from labctl.devices import Device
