@@ -8,9 +8,9 @@ import numpy as np
 from labctl.alignment.alignment import Alignment, coherence_fact
 from labctl.bench.config import Bench
 from labctl.devices import SLMConfig
-from labctl.measure.double_slit import FIRST_SHOTS, STEPS, DoubleSlit, fringe_shots
+from labctl.measure.double_slit import RULER_DEPTH, STEPS, DoubleSlit
 from labctl.measure.fringe_plots import draw_curve, draw_fringes
-from labctl.measure.fringes import RULER_DEPTH, Fringes, expose_slit
+from labctl.measure.fringes import Fringes, expose_slit
 from labctl.measure.random_phase import RandomPhase
 from labctl.routines import DAY, Check, Cost, Fit, Routine, Taker
 
@@ -30,7 +30,7 @@ class Coherence(Routine[Fringes]):
 
     probe = "pairs of openings on the DMD, laid over each other by a grating on the Fourier SLM"
     capture_range = "a registered bench; maps at the default interval, cell and mean phase"
-    # A wavefront correction shifts each cell's grey levels, and with them its unmodulated light.
+    # These and the panel's settling decide the maps: each cell's middle phase, and its own depth.
     needs = ("registration", "phase-table", "wavefront")
     fresh_for = 7 * DAY
 
@@ -38,8 +38,11 @@ class Coherence(Routine[Fringes]):
         parts = find_four_f(bench)
         return [parts.diffuser] if parts and parts.diffuser else []
 
+    def needs_for(self, bench: Bench, target: str) -> Sequence[str]:
+        return [*self.needs, f"settling {target}"]
+
     def cost(self, bench: Bench, target: str) -> Cost:
-        frames = 2 * (len(FIRST_SHOTS) + 4) + STEPS * (len(_DEPTHS) + len(_ASKED) + 1)
+        frames = 2 * (STEPS + 5) + STEPS * (len(_DEPTHS) + len(_ASKED) + 1)
         return Cost(frames, frames * (_MAPS * _maps(bench, target).interval + 0.15), 0.1)
 
     def acquire(self, taker: Taker, target: str) -> Fringes:
@@ -59,7 +62,7 @@ class Coherence(Routine[Fringes]):
             "errors": [estimate.error for estimate in estimates],
             "ceiling": float(curve.max()),
             "cells in an opening": data.cells,
-            "remark": "holds for one interval, cell and mean phase, and for the middle of the beam",
+            "remark": "holds for one interval, cell and mean phase",
         }
         fact = coherence_fact(target, maps.interval, maps.cell)
         return Fit({fact: np.array([depths, curve])}, figures)
@@ -69,7 +72,7 @@ class Coherence(Routine[Fringes]):
         ceiling = alignment.facts[coherence_fact(target, maps.interval, maps.cell)][1].max()
         asked = [float(share * ceiling) for share in _ASKED]
         depths = [alignment.depth(target, value, maps.interval, maps.cell) for value in asked]
-        fringes = _measure(taker, target, [RULER_DEPTH, *depths])
+        fringes = _measure(taker, target, depths)
         error = max(
             abs(fringes.estimate(depth).incoherence - value)
             for depth, value in zip(depths, asked, strict=True)
@@ -97,5 +100,4 @@ def _measure(taker: Taker, role: str, depths: Sequence[float]) -> Fringes:
     maps = _maps(taker.bench, role)
     slit = DoubleSlit(taker.alignment, maps, _MAPS * maps.interval)
     expose_slit(taker, slit)
-    shots = [*FIRST_SHOTS, *(shot for depth in depths for shot in fringe_shots(depth))]
-    return Fringes(slit, {s: taker.take(slit.put_up(taker.rig, s)) for s in shots})
+    return Fringes(slit, {s: taker.take(slit.put_up(taker.rig, s)) for s in slit.shots(depths)})

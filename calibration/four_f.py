@@ -14,7 +14,12 @@ from labctl.bench.config import Bench
 from labctl.bench.light_path import imaging_scale
 from labctl.devices import CameraConfig, DMDConfig, Pattern, Roi, SLMConfig
 from labctl.errors import InputError
-from labctl.networks.fourier_geometry import FourierGeometry, find_diffuser, read_geometry
+from labctl.networks.fourier_geometry import (
+    FourierGeometry,
+    find_diffuser,
+    find_fourier_panels,
+    read_geometry,
+)
 from labctl.optics.geometry import transform
 from labctl.routines import Taker, causes
 
@@ -133,15 +138,9 @@ class FourF:
 
 
 def find_four_f(bench: Bench) -> FourF | None:
-    lit = [element.device for element in bench.path()]
-    panels = [role for role in bench.roles("slm") if role in lit]
-    for dmd, fourier in product(bench.roles("dmd"), panels):
-        try:
-            geometry = read_geometry(bench, dmd, fourier)
-        except InputError:
-            continue
-        return FourF(bench, dmd, fourier, find_diffuser(bench, dmd), geometry)
-    return None
+    if (panels := find_fourier_panels(bench)) is None:
+        return None
+    return FourF(bench, *panels, find_diffuser(bench, panels[0]), read_geometry(bench, *panels))
 
 
 def four_f(bench: Bench) -> FourF:

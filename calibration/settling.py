@@ -87,7 +87,11 @@ class Settling(Routine[Transitions]):
             "settle": settle,
             "remark": "the latency includes any delay of the camera's trigger",
         }
-        return Fit({f"settle/{target}": np.array(settle)}, figures)
+        facts = {
+            f"settle/{target}": np.array(settle),
+            f"time-constant/{target}": np.array(np.mean([constant for _, constant, _ in curves])),
+        }
+        return Fit(facts, figures)
 
     def verify(self, taker: Taker, target: str) -> Sequence[Check]:
         probe, settle = _Probe(taker, target), taker.alignment.settle(target)

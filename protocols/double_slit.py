@@ -12,9 +12,9 @@ from labctl.engine.session import Session
 from labctl.engine.step import Outlook, Plan, Result, Step
 from labctl.errors import InputError, MeasurementError
 from labctl.files.model import Model
-from labctl.measure.double_slit import FIRST_SHOTS, DoubleSlit, Shot, fringe_shots
+from labctl.measure.double_slit import DoubleSlit, Shot
 from labctl.measure.fringe_plots import draw_curve, draw_fringes
-from labctl.measure.fringes import RULER_DEPTH, Fringes, expose_slit
+from labctl.measure.fringes import Fringes, expose_slit
 from labctl.measure.random_phase import RandomPhase, plan_cycle
 from labctl.measure.shots import Shooter, frame_bytes, shot_seconds
 from labctl.optics.coherence import incoherence_of
@@ -49,8 +49,7 @@ def _lay_out(args: DoubleSlitArgs, outlook: Outlook) -> tuple[DoubleSlit, float,
     slit = DoubleSlit(outlook.alignment, args.random_phase, args.exposure)
     cycle = plan_cycle(outlook.alignment, args.random_phase, args.exposure)
     depth = cycle.depth if cycle else 0.0
-    shots = [*FIRST_SHOTS, *fringe_shots(RULER_DEPTH), *fringe_shots(depth)]
-    return slit, depth, list(dict.fromkeys(shots))
+    return slit, depth, slit.shots([depth])
 
 
 def _plan(args: DoubleSlitArgs, outlook: Outlook) -> Plan:

@@ -75,6 +75,8 @@ def _plan_nominal(args: UploadMasks, outlook: Outlook) -> Plan:
         masks, name = read_masks(args), str(args.file or "the mask files")
         try:
             mask_levels(outlook.alignment, masks)
+            if args.adapt is not None:
+                adapting.require_square(masks)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
         return _showing(masks.info, outlook, inputs={name: digest(masks)})

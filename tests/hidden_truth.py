@@ -100,9 +100,15 @@ def true_incoherence(twin, alignment, depth, role="diffuser", half=1.4e-3):
         ((middle + reach) // cycle.cell).astype(int) for middle in panel.to_pixels[:2, 2]
     )
     levels = cycle.maps(alignment, [7])[:, rows][:, :, columns]
+    mean, power = phasor_moments(panel, cycle, levels)
+    return float(1 - (np.abs(mean) ** 2).sum() / power.sum())
+
+
+def phasor_moments(panel, cycle, levels):
+    """The mean phasor and the mean power of each cell, over these maps."""
     target = panel.phases[levels].reshape(len(levels), -1)
     # The liquid crystal, stepped through time apart from the twin's own code.
-    starts = swap_frames(len(levels) + 1, cycle.interval, config.refresh) / config.refresh
+    starts = swap_frames(len(levels) + 1, cycle.interval, cycle.refresh) / cycle.refresh
     tau, now, phasors, weights = panel.flaws.settling or 1e-9, target[0], [], []
     for goal, dwell in zip(target, np.diff(starts), strict=True):
         ages = dwell * (np.arange(_SAMPLES)[:, None] + 0.5) / _SAMPLES
@@ -110,8 +116,7 @@ def true_incoherence(twin, alignment, depth, role="diffuser", half=1.4e-3):
         weights += [dwell] * _SAMPLES
         now = goal + (now - goal) * np.exp(-dwell / tau)
     phasors = np.concatenate(phasors)
-    mean, power = (np.average(v, 0, weights) for v in (phasors, np.abs(phasors) ** 2))
-    return float(1 - (np.abs(mean) ** 2).sum() / power.sum())
+    return tuple(np.average(v, 0, weights) for v in (phasors, np.abs(phasors) ** 2))
 
 
 def power_error(rig, watts=(2e-3, 6e-3, 17e-3)):

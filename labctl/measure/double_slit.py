@@ -6,6 +6,7 @@ there goes through a fringe. Each square piece of two neighbours counts as one p
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -13,25 +14,28 @@ from itertools import product
 import numpy as np
 
 from labctl.alignment.alignment import Alignment
-from labctl.alignment.grey import phase_levels
+from labctl.alignment.fields import correction_at
+from labctl.alignment.grey import phase_levels, phase_steps
 from labctl.alignment.panels import carrier_phase
 from labctl.alignment.regions import in_frame, roi_around
+from labctl.alignment.scatter import MIDDLES, Scatter, response_is_measured
 from labctl.arrays import Array, Levels
-from labctl.bench.config import Bench
-from labctl.bench.light_path import flips, ray_matrix
+from labctl.bench.light_path import imaging_scale
 from labctl.bench.rig import Rig
 from labctl.devices import CameraConfig, DMDConfig, Pattern, Roi, SLMConfig
 from labctl.devices.slm import expand_cells
 from labctl.errors import InputError
-from labctl.measure.random_phase import Cycle, RandomPhase, plan_cycle
-from labctl.networks.fourier_geometry import cell_magnification, read_geometry
-from labctl.optics.geometry import transform
+from labctl.measure.random_phase import Cycle, RandomPhase, cell_depths, plan_cycle
+from labctl.networks.fourier_geometry import cell_magnification, find_fourier_panels, read_geometry
+from labctl.optics.geometry import mapped, transform
 from labctl.routines import causes
 
 STEPS = 5
 """With five, light of the grating's other orders does not pass for the fringe."""
 PHASES = 4 * np.pi * np.arange(STEPS) / STEPS % (2 * np.pi)
 """Between the two openings. Each step turns the two first orders in opposite ways."""
+RULER_DEPTH = 0.5
+"""Near this depth the scattered light tells best how many cells an opening holds."""
 
 _HEIGHT = 1.84
 """The amplitude at which a sinusoidal grating puts most light into its first orders."""
@@ -52,21 +56,6 @@ def fringe_shots(depth: float, *, opposite: bool = False) -> list[Shot]:
     return [Shot(depth, step, opposite) for step in range(STEPS)]
 
 
-FIRST_SHOTS = [Shot(None), *fringe_shots(0), *fringe_shots(0, opposite=True)]
-
-
-def slit_panels(bench: Bench, diffuser: str) -> tuple[str, str]:
-    """The DMD that a diffuser is imaged onto, and the SLM in its Fourier plane."""
-    for dmd, fourier in product(bench.roles("dmd"), bench.roles("slm")):
-        try:
-            read_geometry(bench, dmd, fourier)
-        except InputError:
-            continue
-        cell_magnification(bench, diffuser, dmd)
-        return dmd, fourier
-    raise InputError(f"{bench.file}: the double slit needs a DMD with an SLM in its Fourier plane")
-
-
 class DoubleSlit:
     def __init__(self, alignment: Alignment, maps: RandomPhase, exposure: float) -> None:
         """`maps` gives all but the depth."""
@@ -75,7 +64,11 @@ class DoubleSlit:
         cycle = plan_cycle(alignment, maps.model_copy(update={"depth": 1.0}), exposure)
         assert cycle is not None
         self.cycle = cycle
-        self.dmd, self.fourier = slit_panels(bench, maps.role)
+        if (panels := find_fourier_panels(bench)) is None:
+            raise InputError(
+                f"{bench.file}: the double slit needs a DMD with an SLM in its Fourier plane"
+            )
+        self.dmd, self.fourier = panels
         self.camera = bench.device(bench.camera(), CameraConfig)
         mirrors = bench.device(self.dmd, DMDConfig)
         geometry = read_geometry(bench, self.dmd, self.fourier)
@@ -100,21 +93,43 @@ class DoubleSlit:
         """Pairs are listed from the top of one gap between slits to its bottom, gap after gap."""
         self._gratings: dict[int, Levels] = {}
 
+    def shots(self, depths: Sequence[float]) -> list[Shot]:
+        """All that `Fringes` needs to tell the incoherence at these depths."""
+        shots = [Shot(None), *fringe_shots(0)]
+        if not response_is_measured(self.alignment, self.role):
+            shots += fringe_shots(0, opposite=True)
+        shots += [shot for depth in (RULER_DEPTH, *depths) for shot in fringe_shots(depth)]
+        return list(dict.fromkeys(shots))
+
+    def light(self, depth: float) -> Array | None:
+        """All the power that leaves each pair, if the diffuser's response is measured."""
+        alignment, cycle = self.alignment, replace(self.cycle, depth=depth)
+        if not response_is_measured(alignment, self.role):
+            return None
+        x, y = (self._middles / imaging_scale(alignment.bench.between(self.role, self.dmd))).T
+        steps = phase_steps(correction_at(alignment, self.role, x, y))
+        _, powers = Scatter(alignment, self.role, cycle.interval).moments(
+            np.radians(cycle.mean) + MIDDLES, cell_depths(alignment, cycle)
+        )
+        return np.asarray(powers[steps].mean(1))
+
+    @cached_property
+    def _middles(self) -> Array:
+        """Both openings × pairs × (x, y), in metres on the DMD."""
+        to_plane = np.linalg.inv(self.alignment.placement(self.dmd))
+        return mapped(to_plane, self._corners + (self._width - 1) / 2)
+
     @cached_property
     def _images(self) -> Array:
-        """Both openings × pairs × (x, y), in metres on the camera."""
+        """The same on the camera."""
         bench = self.alignment.bench
-        middles = self._corners + (self._width - 1) / 2
-        to_plane = np.linalg.inv(self.alignment.placement(self.dmd))
-        stretch = bench.between(self.dmd, bench.camera())
-        points = np.stack(transform(to_plane, middles[..., 0], middles[..., 1]), -1)
-        return np.asarray(points * ray_matrix(stretch)[0] * np.array(flips(stretch)))
+        return np.asarray(self._middles * imaging_scale(bench.between(self.dmd, bench.camera())))
 
     @cached_property
     def _spots(self) -> tuple[Array, float]:
         """The raw pixels at which the pairs meet, and the distance between two openings."""
         placement = self.alignment.placement(self.alignment.bench.camera())
-        ends = np.stack(transform(placement, self._images[..., 0], self._images[..., 1]), -1)
+        ends = mapped(placement, self._images)
         return ends.mean(0), float(np.linalg.norm(ends[1] - ends[0], axis=-1).mean())
 
     @cached_property

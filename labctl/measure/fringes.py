@@ -5,8 +5,8 @@ coherent light, a fringe's amplitude is |m|² and its mean is |m|² + v/n, where
 cells that an opening in effect holds. So the visibility alone is 1 - μ only for n = 1.
 
 n follows from the light that must be there. All of it, v + |m|², would be constant were it not
-for unmodulated light, which adds a term in the mean phasor. A fringe at the opposite mean phase
-measures that term.
+for unmodulated light, which adds a term in the mean phasor. The diffuser's measured response gives
+that term. Without one, a fringe at the opposite mean phase measures it.
 """
 
 from collections.abc import Mapping
@@ -15,11 +15,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from labctl.arrays import Array
-from labctl.measure.double_slit import PHASES, DoubleSlit, Shot, fringe_shots
+from labctl.measure.double_slit import PHASES, RULER_DEPTH, DoubleSlit, Shot, fringe_shots
 from labctl.routines import Taker, causes
 
-RULER_DEPTH = 0.5
-"""Near this depth the scattered light tells n best."""
 _GROUPS = 8
 _LEAST_SWING = 0.3
 """From dark to bright in coherent light, as a share of the brightest light."""
@@ -39,7 +37,7 @@ class Estimate:
 
 class Fringes:
     def __init__(self, slit: DoubleSlit, frames: Mapping[Shot, Array]) -> None:
-        """`frames` holds `FIRST_SHOTS`, and all steps of some depths, `RULER_DEPTH` among them."""
+        """`frames` holds those of `slit.shots`."""
         haze = slit.at_spots(frames[Shot(None)])
         self._spots = {shot: slit.at_spots(frame) - haze for shot, frame in frames.items()}
         self.depths = sorted({shot.depth for shot in frames if shot.depth is not None})
@@ -52,6 +50,7 @@ class Fringes:
                 slit.alignment.bench.camera(), "the fringes are not where the registration has them"
             )
         self.pairs, self._pieces = len(haze), slit.pieces
+        self._light = slit.light(0), slit.light(RULER_DEPTH)
         if self._parts(RULER_DEPTH, np.ones(self.pairs))[0] > 0.9:
             raise causes.wrong_panel(slit.role, "its random maps leave the fringes as they are")
 
@@ -93,12 +92,14 @@ class Fringes:
         return float(coherent), float(total - coherent)
 
     def _cells(self, kept: Array) -> float:
+        (coherent, scattered), (still, moving) = self._parts(RULER_DEPTH, kept), self._light
+        if still is not None and moving is not None:
+            return float((kept @ moving / (kept @ still) - coherent) / scattered)
         usual, opposite = (
             sum(kept @ self._spots[shot].sum(1) for shot in fringe_shots(0, opposite=flag))
             for flag in (False, True)
         )
         level = (1 + opposite / usual) / 2
-        coherent, scattered = self._parts(RULER_DEPTH, kept)
         # With the modulated light's mean phasor r: v = level (1 - r²), and all the light is
         # level + (1 - level) r. That is a quadratic in r.
         tilt = 1 - level

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,8 @@ from pydantic import model_validator
 
 from labctl.alignment.alignment import Alignment, coherence_fact
 from labctl.alignment.grey import level_table, look_up, phase_steps
-from labctl.arrays import Levels
+from labctl.alignment.scatter import MIDDLES, Scatter, response_is_measured
+from labctl.arrays import Array, Levels
 from labctl.devices import Presentations, SLMConfig
 from labctl.devices.slm import MAX_MAP_BYTES, cell_grid, check_interval, effective_maps, swap_frames
 from labctl.errors import InputError
@@ -28,7 +30,8 @@ class RandomPhase(Model):
     incoherence: Share | None = None
     """From 0 (coherent) to 1. A calibration, if there is one, finds the depth that gives it."""
     depth: Share | None = None
-    """In place of an incoherence: phases are uniform over this share of a turn."""
+    """In place of an incoherence: phases are uniform over this share of a turn. Under a wavefront
+    correction, each cell gets the depth that gives it the same incoherence."""
     interval: Duration = 0.02
     """The time between maps."""
     cell: Length = 40e-6
@@ -68,18 +71,23 @@ class Cycle:
         # NumPy promises that the raw stream of a bit generator never changes.
         raw = np.random.PCG64(list(key)).random_raw(-(-size // 8))
         draws = raw.astype("<u8", copy=False).view(np.uint8)[:size].reshape(shape)
-        spread = 2 * np.pi * self.depth * (np.arange(256) - 127.5) / 256
-        steps = phase_steps(np.radians(self.mean) + spread + 1e-4)
-        table, correction = level_table(alignment, self.role), alignment.correction(self.role)
-        if correction is None:
-            return look_up(draws, table[steps])
+        if (correction := alignment.correction(self.role)) is None:
+            return look_up(draws, level_table(alignment, self.role)[self._steps(self.depth)])
         rows, columns = (
             np.minimum(np.arange(cells) * self.cell + self.cell // 2, side - 1)
             for cells, side in zip(shape[1:], config.shape, strict=True)
         )
-        return look_up(
-            look_up(draws, steps) + phase_steps(correction[np.ix_(rows, columns)]), table
-        )
+        steps = self._steps(cell_depths(alignment, self)[:, None])
+        table = level_table(alignment, self.role)[steps + np.arange(256, dtype=np.uint8)[:, None]]
+        starts = 256 * phase_steps(correction[np.ix_(rows, columns)]).astype(np.intp)
+        for one in draws:
+            table.take(starts + one, out=one, mode="wrap")
+        return draws
+
+    def _steps(self, depth: Array | float) -> Levels:
+        """The step of phase for each of the 256 draws."""
+        spread = 2 * np.pi * depth * (np.arange(256) - 127.5) / 256
+        return phase_steps(np.radians(self.mean) + spread + 1e-4)
 
     def ideal(self, began: float, end: float) -> Presentations:
         """What a faultless panel shows from the first map until a time."""
@@ -109,6 +117,19 @@ class Cycle:
 
     def recipe(self) -> dict[str, Any]:
         return asdict(self)
+
+
+@lru_cache(maxsize=16)
+def cell_depths(alignment: Alignment, cycle: Cycle) -> Array:
+    """For each step of correction, the depth that gives the incoherence of a cell without any.
+
+    Until the panel's response is measured, that is the cycle's own.
+    """
+    if not response_is_measured(alignment, cycle.role):
+        return np.full(256, cycle.depth)
+    scatter = Scatter(alignment, cycle.role, cycle.interval)
+    middles = np.radians(cycle.mean) + MIDDLES
+    return scatter.depths(middles, float(scatter.incoherence(middles[:1], cycle.depth)[0]))
 
 
 def _is_measured(alignment: Alignment, spec: RandomPhase) -> bool:

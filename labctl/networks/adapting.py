@@ -16,6 +16,7 @@ from labctl.bench.config import Bench
 from labctl.datasets import Dataset, DatasetSpec, load_dataset
 from labctl.devices import DMDConfig
 from labctl.errors import InputError
+from labctl.files.binary import show_shape
 from labctl.files.model import Model
 from labctl.folders import cache_folder
 from labctl.networks.common_recipe import Recipe, training_spec
@@ -29,12 +30,12 @@ from labctl.units import Offset, Share
 if TYPE_CHECKING:
     from labctl.networks.fit import Progress
 
-ADAPTER_VERSION = 1
+ADAPTER_VERSION = 2
 """Raise this when the same request should no longer match masks that were adapted before."""
 _BATCH = 250
 _SPREAD = 0.05
 """How far the real incoherence may be from the one that is asked for."""
-_FACTS_USED = (MODEL, "placement", "phases", "unmodulated", "crosstalk")
+_FACTS_USED = (MODEL, "placement", "phases", "unmodulated", "crosstalk", "time-constant")
 
 
 class Adaptation(Model):
@@ -79,6 +80,17 @@ def training_images(bench: Bench, info: MaskInfo, how: Adaptation, download: boo
     if data.images.shape[1:] != info.input.shape or tuple(data.classes) != info.classes:
         raise InputError("the `dataset` of `adapt` must have the masks' classes and image size")
     return data
+
+
+def require_square(masks: Masks) -> None:
+    if masks.amplitudes:
+        raise InputError("`adapt` takes a phase mask, and no mask of amplitude")
+    for role, phase in masks.phases.items():
+        if phase.shape[0] != phase.shape[1]:
+            raise InputError(
+                f"`adapt` needs a square mask, and that for {role!r} is {show_shape(phase.shape)} "
+                "pixels. Pad it with zeros, equally on opposite sides"
+            )
 
 
 def require_model(alignment: Alignment, info: MaskInfo) -> None:
@@ -132,6 +144,7 @@ def adapt(
     progress: "Progress | None" = None,
 ) -> Masks:
     """Masks for this calibration and these regions' gains. None is ever adapted twice."""
+    require_square(masks)
     key = _key(alignment, masks, how, data, gains)
     path = cache_folder("masks") / f"{key}.npz"
     try:

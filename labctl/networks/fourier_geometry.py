@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count, product
 
@@ -81,6 +82,16 @@ def read_geometry(bench: Bench, input_role: str, fourier_role: str) -> FourierGe
         zero_order=panel.zero_order,
         beam_radius=bench.beam_radius * abs(spread),
     )
+
+
+def find_fourier_panels(bench: Bench) -> tuple[str, str] | None:
+    """A DMD, and the phase SLM in its Fourier plane."""
+    lit = [element.device for element in bench.path()]
+    for dmd, fourier in product(bench.roles("dmd"), bench.roles("slm")):
+        with suppress(InputError):
+            if fourier in lit and read_geometry(bench, dmd, fourier):
+                return dmd, fourier
+    return None
 
 
 def cell_magnification(bench: Bench, diffuser_role: str, input_role: str) -> float:

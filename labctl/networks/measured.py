@@ -14,11 +14,12 @@ from torch import Tensor, nn
 
 from labctl.alignment.alignment import Alignment
 from labctl.alignment.fields import Fields, correction_at
-from labctl.alignment.grey import level_table
+from labctl.alignment.grey import level_table, phase_steps
 from labctl.alignment.response import Response
+from labctl.alignment.scatter import MIDDLES, Scatter
 from labctl.arrays import Array
 from labctl.bench.light_path import imaging_scale
-from labctl.errors import InputError
+from labctl.measure.random_phase import RandomPhase
 from labctl.networks.encoding import block_size
 from labctl.networks.fourier import FourierNetwork, FourierOptics
 from labctl.networks.fourier_geometry import (
@@ -36,12 +37,11 @@ from labctl.optics.propagation import centres
 
 _POINTS = 4
 """Across an image pixel, at which the light is averaged."""
-_LEAST_MEAN = 0.2
 _STEP = math.tau / 256
 
 
 class MeasuredNetwork(FourierNetwork):
-    """`gains` are those of the regions, where they have been measured."""
+    """For one square phase mask. `gains` are those of the regions, where they have been measured."""
 
     added: Tensor
     gains: Tensor
@@ -68,8 +68,6 @@ class MeasuredNetwork(FourierNetwork):
             masks.phases.items(),
         )
         assert info.input is not None
-        if phase.shape[0] != phase.shape[1] or masks.amplitudes:
-            raise InputError("`adapt` needs one square phase mask")
         diffuser = find_diffuser(alignment.bench, info.input.role)
         geometry = read_geometry(alignment.bench, info.input.role, role)
         block = block_size(info.input, geometry.input_pitch)
@@ -77,7 +75,7 @@ class MeasuredNetwork(FourierNetwork):
         middle = transform(placement, 0.0, 0.0)
         to_plane = np.linalg.inv(placement) @ affine(block, block, *map(float, middle))
         pitch, shear = _split(to_plane[:2, :2] / to_plane[2, 2])
-        light, passed = _light(alignment, fields, to_plane, info, diffuser, np.mean(incoherence))
+        light, passed = _light(alignment, fields, to_plane, info, diffuser, sum(incoherence) / 2)
 
         # The margin is room for the shear. It keeps the mask on the pixels that will show it.
         size = len(phase) + 2 * math.ceil((next_fast_len(int(1.12 * len(phase))) - len(phase)) / 2)
@@ -157,9 +155,9 @@ def _light(
     to_plane: Array,
     info: MaskInfo,
     diffuser: str | None,
-    incoherence: float | np.floating,
+    incoherence: float,
 ) -> tuple[Array, Array]:
-    """On each image pixel: the light that the diffuser modulates, and the coherent field."""
+    """On each image pixel: the amplitude that the diffuser scatters, and the coherent field."""
     assert info.input is not None
     rows, columns = info.input.shape
     down, across = (centres(side * _POINTS, 1 / _POINTS) for side in (rows, columns))
@@ -167,11 +165,14 @@ def _light(
     light = passed = fields.light.at(x, y)
     if diffuser is not None:
         sx, sy = imaging_scale(alignment.bench.between(diffuser, info.input.role))
-        response = Response.of(alignment, diffuser)
-        # Random maps lie about half a turn, so their mean is opposite to a blank panel's field.
-        mean = -max(math.sqrt(1 - incoherence), _LEAST_MEAN) if incoherence else 1.0
-        uncorrected = np.exp(-1j * correction_at(alignment, diffuser, x / sx, y / sy))
-        passed = light * (1 + response.unmodulated / response.modulated / mean * uncorrected)
+        correction = correction_at(alignment, diffuser, x / sx, y / sy)
+        maps, steps = RandomPhase(incoherence=incoherence), phase_steps(correction)
+        middles = MIDDLES + (math.radians(maps.mean) if incoherence else 0.0)
+        scatter = Scatter(alignment, diffuser, maps.interval)
+        mean, power = scatter.moments(middles, scatter.depths(middles, incoherence))
+        # Every cell has the same incoherence, so both parts have the same share of its power.
+        light = light * np.sqrt(power[steps])
+        passed = light * np.exp(1j * (np.angle(mean[steps]) - correction))
     means = np.reshape([light, passed], (2, rows, _POINTS, columns, _POINTS)).mean((2, 4))
     light, passed = means / np.abs(means[0]).mean()
     return light, passed

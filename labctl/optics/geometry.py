@@ -26,6 +26,11 @@ def transform(matrix: Array, x: Array | float, y: Array | float) -> tuple[Array,
     return u / w, v / w
 
 
+def mapped(matrix: Array, points: Array) -> Array:
+    """`transform` for points whose last axis is x and y."""
+    return np.stack(transform(matrix, points[..., 0], points[..., 1]), -1)
+
+
 def bounds(
     matrix: Array, x: tuple[float, float], y: tuple[float, float]
 ) -> tuple[tuple[float, float], tuple[float, float]]:

@@ -1,16 +1,18 @@
 """Registration, phase tables, the wavefront and adapted masks, on one small bench with flaws."""
 
 import shutil
+from dataclasses import replace
 
 import hidden_truth as truth
 import numpy as np
 import pytest
 from routine_benches import calibrate, install_only, verdicts
-from small_bench import AFNN, dry_run, write_bench, write_protocol
+from small_bench import AFNN, MASKS, dry_run, write_bench, write_protocol
 
 import labctl
 from labctl.calibration.four_f import four_f
 from labctl.errors import InputError, MeasurementError
+from labctl.networks.mask_file import load_masks, save_masks
 from labctl.protocols.region_gains import fit_gains
 from labctl.simulators.twin.sensor import Sensor
 from labctl.simulators.twin.twin import Twin
@@ -73,6 +75,16 @@ def test_adapted_masks_win_back_accuracy(bench):
     assert adapted > max(0.9, nominal)
     with pytest.raises(InputError, match="needs the calibration `bench-model`"):
         labctl.check(protocol, dry_run=True, flaws=SEED + 1)
+
+
+def test_check_refuses_to_adapt_a_mask_that_is_not_square(tmp_path):
+    masks = load_masks(MASKS)
+    save_masks(
+        replace(masks, phases={"fourier": masks.phases["fourier"][8:-8]}), tmp_path / "m.npz"
+    )
+    steps = "steps: [calibrate: {}, upload_masks: {file: m.npz, adapt: true}]"
+    with pytest.raises(InputError, match="`adapt` needs a square mask"):
+        labctl.check(write_protocol(tmp_path, steps), dry_run=True)
 
 
 def test_region_gains_are_told_from_the_brightness_of_images():
