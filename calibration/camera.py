@@ -28,7 +28,7 @@ _BRIGHT_SHARE = 0.7
 
 
 @dataclass(frozen=True)
-class Response:
+class Linearity:
     exposures: Array
     signal: Array
     """Of the spot's brightest pixels, as a share of the full scale."""
@@ -49,7 +49,7 @@ class Frames:
     short: Frame
     again: Frame
     long: Frame
-    response: Response
+    linearity: Linearity
 
 
 class CameraRoutine(Routine[Frames]):
@@ -76,10 +76,10 @@ class CameraRoutine(Routine[Frames]):
     def acquire(self, taker: Taker, target: str) -> Frames:
         config = taker.rig.camera.config
         short = _dark(taker, max(config.min_exposure, 1e-3))
-        return Frames(short, taker.raw(), _dark(taker, _LONG), _response(taker, _FILLS))
+        return Frames(short, taker.raw(), _dark(taker, _LONG), _linearity(taker, _FILLS))
 
     def fit(self, data: Frames, alignment: Alignment, target: str) -> Fit:
-        short, long, response = data.short, data.long, data.response
+        short, long, linearity = data.short, data.long, data.linearity
         offset = float(np.median(short.pixels[::4, ::4]))
         growth = float(long.pixels[::4, ::4].mean() - short.pixels[::4, ::4].mean())
         if (short.pixels == 0).mean() > 0.01:
@@ -87,10 +87,10 @@ class CameraRoutine(Routine[Frames]):
                 "dark pixels are cut off at zero, which would bias every background. "
                 f"Raise the `black_level` of {target!r}"
             )
-        straight = np.abs(response.errors()) <= _STRAIGHT
+        straight = np.abs(linearity.errors()) <= _STRAIGHT
         straight[:4] = True  # These made the line, so `verify` judges them.
-        linear = 1.0 if straight.all() else float(response.level[straight.argmin() - 1])
-        hot, (slope, intercept) = _hot_pixels(long), response.line()
+        linear = 1.0 if straight.all() else float(linearity.level[straight.argmin() - 1])
+        hot, (slope, intercept) = _hot_pixels(long), linearity.line()
         noise = (short.pixels[::4].astype(np.float32) - data.again.pixels[::4]).std() / 2**0.5
         return Fit(
             {
@@ -104,9 +104,9 @@ class CameraRoutine(Routine[Frames]):
                 "read noise in counts": float(noise),
                 "hot pixels": len(hot),
                 "linear up to": linear,
-                "tested up to": float(response.level.max()),
+                "tested up to": float(linearity.level.max()),
                 "exposure less its setting, in s": float(intercept / slope),
-                "joules that fill the spot": float(response.watts / slope),
+                "joules that fill the spot": float(linearity.watts / slope),
                 "remark": "dark current cannot be told from room light, nor gain from the beam",
             },
         )
@@ -119,8 +119,8 @@ class CameraRoutine(Routine[Frames]):
         # Pixels near the threshold come and go, so only clearly hot ones count as missed.
         missed = sum(tuple(pixel) not in known for pixel in _hot_pixels(dark, 2 * _HOT).tolist())
         top = min(float(facts[f"linear/{target}"]), 0.8)
-        response = _response(taker, top * np.array([0.15, 0.4, 0.65, 0.9]))
-        bent = np.abs(np.polyval(response.line(), response.exposures) - response.signal).max()
+        linearity = _linearity(taker, top * np.array([0.15, 0.4, 0.65, 0.9]))
+        bent = np.abs(np.polyval(linearity.line(), linearity.exposures) - linearity.signal).max()
         light = "Shut out the room light, and let the camera warm up"
         curve = (
             "Switch off the camera's gamma and automatic gain, and check that the laser is steady"
@@ -128,7 +128,7 @@ class CameraRoutine(Routine[Frames]):
         return [
             Check("the dark level's error", 100 * abs(drift) / dark.full_scale, 1, "%", light),
             Check("the count of unknown hot pixels", missed, 3 + 0.05 * len(known), "", light),
-            Check("the departure from a line", 100 * bent / response.signal.max(), 1, "%", curve),
+            Check("the departure from a line", 100 * bent / linearity.signal.max(), 1, "%", curve),
         ]
 
     def plot(self, figure: "Figure", data: Frames, fit: Fit) -> None:
@@ -144,7 +144,7 @@ class CameraRoutine(Routine[Frames]):
         places.plot(*hot.T, ".", markersize=2)
         places.set(xlim=(0, roi.width), ylim=(roi.height, 0), aspect="equal", xlabel="column")
         places.set(ylabel="row", title=f"{len(hot)} hot pixels")
-        curve.plot(100 * data.response.level, 100 * data.response.errors(), "o-")
+        curve.plot(100 * data.linearity.level, 100 * data.linearity.errors(), "o-")
         curve.axhspan(-100 * _STRAIGHT, 100 * _STRAIGHT, color="0.92")
         curve.set(xlabel="share of the full scale (%)", ylabel="departure (%)", title="Linearity")
 
@@ -161,7 +161,7 @@ def _hot_pixels(dark: Frame, deviations: float = _HOT) -> Array:
     return np.stack([columns, rows], -1).astype(np.int32) * dark.binning
 
 
-def _response(taker: Taker, fills: Array) -> Response:
+def _linearity(taker: Taker, fills: Array) -> Linearity:
     camera = taker.rig.camera
     taker.show(beacon(taker.bench, taker.rig.setup, 0.5e-3))
     roi = find_beacon(taker, 0)
@@ -182,4 +182,4 @@ def _response(taker: Taker, fills: Array) -> Response:
     if len(rows) < 4:
         raise MeasurementError("the camera's signal jumps about. Is something flickering?")
     exposures, signals, levels = np.array(rows).T
-    return Response(exposures, signals, levels, taker.watts)
+    return Linearity(exposures, signals, levels, taker.watts)

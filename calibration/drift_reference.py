@@ -17,7 +17,7 @@ from labctl.routines.beacon import find_beacon, spot_weights
 from labctl.routines.chain import chain_of, find_chain
 from labctl.routines.drift import Reference, find_beam, locate, measure_shift, show_reference
 
-from .four_f import axis_of, find_four_f
+from .four_f import find_four_f
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -54,7 +54,7 @@ class DriftReference(Routine[Sighting]):
         assert taker.last is not None
         dose, frame, beam = taker.watts * (camera.exposure or 0), taker.last, None
         if chain := find_chain(taker.bench):
-            beam = find_beam(taker, at, axis_of(taker.alignment, chain.roles[-1]))
+            beam = find_beam(taker, at, taker.alignment.axis(chain.roles[-1]))
         return Sighting(Reference(at, radius, dose, beam), light, frame)
 
     def fit(self, data: Sighting, alignment: Alignment, target: str) -> Fit:

@@ -1,6 +1,5 @@
-"""The parts of a 4f bench with a DMD, and the probes that its routines share."""
+"""The parts of a 4f bench with a DMD, and the patterns that its routines share."""
 
-import math
 from dataclasses import dataclass
 from itertools import product
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from labctl.alignment.alignment import Alignment
 from labctl.alignment.grey import phase_levels
-from labctl.alignment.regions import in_frame, roi_around
+from labctl.alignment.regions import roi_around
 from labctl.arrays import Array, Levels
 from labctl.bench.config import Bench
 from labctl.bench.light_path import imaging_scale
@@ -20,8 +19,7 @@ from labctl.networks.fourier_geometry import (
     find_fourier_panels,
     read_geometry,
 )
-from labctl.optics.geometry import transform
-from labctl.routines import Taker, causes
+from labctl.optics.geometry import mapped
 
 USUAL_MASK = 256
 """Pixels across the part of the Fourier panel that is probed where no iris is smaller."""
@@ -147,54 +145,3 @@ def four_f(bench: Bench) -> FourF:
     if (found := find_four_f(bench)) is None:
         raise InputError(f"{bench.file} has no DMD with a phase SLM in its Fourier plane")
     return found
-
-
-def mapped(matrix: Array, points: Array) -> Array:
-    """Points, whose last axis is x and y, through a 3×3 matrix."""
-    return np.stack(transform(matrix, points[..., 0], points[..., 1]), -1)
-
-
-def axis_of(alignment: Alignment, role: str) -> Array:
-    """The column and row of a device that lie on the optical axis."""
-    return mapped(alignment.placement(role), np.zeros(2))
-
-
-def window_sum(frame: Array, middle: Array, half: float) -> float:
-    """The counts within a square about a column and row of a frame."""
-    columns, rows = (
-        slice(max(math.ceil(v - half), 0), max(math.ceil(v + half), 0)) for v in middle
-    )
-    return float(frame[rows, columns].sum(dtype=np.float64))
-
-
-def to_raw(taker: Taker, points: Array) -> Array:
-    """Columns and rows of the camera's present frames as raw pixels."""
-    roi, binning = taker.rig.camera.roi, taker.rig.camera.binning
-    return np.asarray((points + 0.5) * binning - 0.5 + (roi.left, roi.top))
-
-
-def to_frame(taker: Taker, points: Array) -> Array:
-    return in_frame(points, taker.rig.camera.roi, taker.rig.camera.binning)
-
-
-def frame_positions(taker: Taker, parts: FourF) -> tuple[Array, Array]:
-    """The x and y in the DMD's plane that each pixel of the camera's present frames sees."""
-    camera = taker.rig.camera
-    rows, columns = np.indices(
-        (camera.roi.height // camera.binning, camera.roi.width // camera.binning)
-    )
-    raw = to_raw(taker, np.stack([columns, rows], -1))
-    points = mapped(np.linalg.inv(taker.alignment.placement(camera.role)), raw) / parts.image_scale
-    return points[..., 0], points[..., 1]
-
-
-def require_image(taker: Taker, frame: Array, inside: Array) -> None:
-    """Raise unless the light of a frame is in these pixels, and little of it beside them."""
-    glow = np.median(frame[~inside])
-    light = frame - glow
-    within, beside = (float(light[part].sum()) for part in (inside, ~inside))
-    if not taker.is_lit(light * inside) or light[inside].mean() < glow or beside > within / 3:
-        raise causes.off_sensor(
-            taker.rig.camera.role,
-            "the DMD's image is not where `registration` found it, or the wrong panel is driven",
-        )

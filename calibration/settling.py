@@ -8,6 +8,7 @@ import numpy as np
 
 from labctl.alignment.alignment import Alignment
 from labctl.alignment.grey import phase_levels
+from labctl.alignment.panels import stripes
 from labctl.arrays import Array, Levels
 from labctl.bench.config import Bench
 from labctl.bench.light_path import position, ray_matrix
@@ -151,8 +152,7 @@ class _Probe:
             )
 
     def grating(self, height: float) -> Levels:
-        stripes = np.arange(self.slm.config.pixels[0]) // _STRIPE % 2
-        return self._levels(height * stripes)
+        return self._levels(stripes(self.slm.config, _STRIPE, height))
 
     def put(self, levels: Levels) -> None:
         sleep_until(self.taker.rig.clock, self.slm.show(levels, settle=False) + self.rest)
@@ -172,9 +172,9 @@ class _Probe:
     def _power(self) -> float:
         return float(np.vdot(self._weights, self.taker.take()))
 
-    def _levels(self, row: Array) -> Levels:
-        phase = np.broadcast_to(row.astype(np.float32), self.slm.config.shape)
-        return phase_levels(self._nominal, self.role, phase)
+    def _levels(self, phase: Array) -> Levels:
+        whole = np.broadcast_to(phase.astype(np.float32), self.slm.config.shape)
+        return phase_levels(self._nominal, self.role, whole)
 
     def _require_own_plane(self, middle: Array) -> None:
         """A tilt moves the spot unless the camera images the panel, which tells two SLMs apart."""

@@ -3,11 +3,11 @@
 import numpy as np
 
 from labctl.alignment.fields import Fields
-from labctl.calibration.four_f import four_f, mapped
+from labctl.calibration.four_f import four_f
 from labctl.calibration.registration import panel_to_camera
 from labctl.devices.slm import swap_frames
 from labctl.measure.random_phase import RandomPhase, plan_cycle
-from labctl.optics.geometry import affine
+from labctl.optics.geometry import affine, mapped
 from labctl.optics.propagation import centres
 from labctl.simulators.twin.grids import Grid
 from labctl.simulators.twin.panel import Panel

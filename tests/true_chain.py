@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from labctl.calibration.four_f import mapped
-from labctl.optics.geometry import affine, transform
+from labctl.optics.geometry import affine, mapped, transform
 from labctl.optics.propagation import centres
 from labctl.routines.chain import chain_of
 from labctl.simulators.twin.illumination import surface_phase

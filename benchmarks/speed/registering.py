@@ -13,9 +13,10 @@ from slmsuite.hardware.slms.simulated import SimulatedSLM
 
 import labctl
 from labctl.bench.rig import Rig
-from labctl.calibration.four_f import four_f, mapped
+from labctl.calibration.four_f import four_f
 from labctl.calibration.registration.marks import MirrorMarks
 from labctl.calibration.registration.spots import fit_map
+from labctl.optics.geometry import mapped
 from labctl.protocols import LIBRARY
 from labctl.routines import Taker
 

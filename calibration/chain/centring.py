@@ -16,7 +16,6 @@ from labctl.routines.beacon import centroid
 from labctl.routines.chain import Chain, chain_of, find_chain
 from labctl.routines.knife_edge import KnifeEdge, view_of
 
-from ..four_f import axis_of
 from .spot import light_up
 
 if TYPE_CHECKING:
@@ -98,7 +97,7 @@ class Centring(Routine[Sighting]):
         chain, alignment = chain_of(taker.bench), taker.alignment
         spot, edge = light_up(taker, chain, [target]), KnifeEdge(taker, chain, target)
         known = alignment.placement(target)[:2, :2] * chain.slm(target).pitch
-        lines = np.rint(axis_of(alignment, target) + 0.5).astype(int).tolist()
+        lines = np.rint(alignment.axis(target) + 0.5).astype(int).tolist()
         uneven = max(abs(edge.balance(axis, line)) for axis, line in enumerate(lines))
         turn = _turn(_steering(taker, chain, target, spot), alignment, chain, target)
         moved = f"A mount has moved, or is loose. Run `labctl calibrate 'centring {target}'`"

@@ -16,7 +16,6 @@ from labctl.optics.geometry import affine
 from labctl.routines import Taker, causes
 from labctl.routines.chain import Chain
 
-from ..four_f import axis_of, to_frame
 from .spot import require_as_centred
 
 SEEN = 16
@@ -82,13 +81,13 @@ def take_speckles(taker: Taker, chain: Chain, strengths: Array) -> Speckles:
             frame = taker.expose(view, fill=0.35, first=taker.rig.camera.exposure or 0)
         frames.append(frame)
     scale = 1 / taker.rig.camera.binning
-    return Speckles(screens, np.array(frames), affine(scale, scale, *to_frame(taker, np.zeros(2))))
+    return Speckles(screens, np.array(frames), affine(scale, scale, *taker.in_frame(np.zeros(2))))
 
 
 def _view(taker: Taker, chain: Chain) -> Roi:
     camera = chain.camera
     reach = 1.15 * SEEN * chain.spot(chain.roles[-1]) / camera.pitch
-    corners = axis_of(taker.alignment, taker.rig.camera.role) + np.array([[-reach], [reach]])
+    corners = taker.alignment.axis(taker.rig.camera.role) + np.array([[-reach], [reach]])
     if (corners < 0).any() or (corners > camera.pixels).any():
         raise causes.off_sensor(taker.rig.camera.role, "the light is too near the sensor's edge")
     return roi_around(corners, camera)
@@ -131,7 +130,7 @@ def _levels(taker: Taker, chain: Chain, role: str, screens: Screens, n: int) -> 
     half = 0.75 * chain.width(role) / config.pitch
     columns, rows = (
         slice(max(int(middle - half), 0), min(int(middle + half) + 1, side))
-        for middle, side in zip(axis_of(alignment, role), config.pixels, strict=True)
+        for middle, side in zip(alignment.axis(role), config.pixels, strict=True)
     )
     u, v = (torch.arange(s.start, s.stop, dtype=torch.float32) for s in (columns, rows))
     to_plane = torch.tensor(np.linalg.inv(alignment.placement(role))[:2], dtype=torch.float32)

@@ -10,8 +10,6 @@ from labctl.routines.beacon import centroid, find_beacon
 from labctl.routines.chain import Chain
 from labctl.routines.knife_edge import KnifeEdge, view_of
 
-from ..four_f import axis_of
-
 
 def light_up(taker: Taker, chain: Chain, roles: Sequence[str]) -> Array:
     """Expose for the spot, see that these panels can dim it, and return its raw column and row."""
@@ -27,7 +25,7 @@ def light_up(taker: Taker, chain: Chain, roles: Sequence[str]) -> Array:
 
 def require_as_centred(taker: Taker, chain: Chain, roles: Sequence[str]) -> None:
     camera = taker.rig.camera.role
-    moved = light_up(taker, chain, roles) - axis_of(taker.alignment, camera)
+    moved = light_up(taker, chain, roles) - taker.alignment.axis(camera)
     if (metres := np.linalg.norm(moved) * chain.camera.pitch) > chain.widest_spot:
         raise causes.off_sensor(
             camera, f"the spot has moved by {1e3 * metres:.2f} mm since `centring`"

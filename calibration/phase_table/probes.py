@@ -12,7 +12,8 @@ from labctl.routines import Taker, causes
 from labctl.routines.beacon import find_beacon, spot_weights
 from labctl.routines.chain import Chain
 
-from ..four_f import FourF, axis_of, frame_positions, require_image
+from ..dmd_image import frame_positions, require_image
+from ..four_f import FourF
 from .fit import Readings
 
 _FILL = 0.35
@@ -103,7 +104,7 @@ class DiffuserProbe(Probe):
         radius = parts.lever / (self.periods[0] * parts.diffuser_pixel) / 2
         self.others = {
             parts.dmd: parts.square(side),
-            parts.fourier: parts.stop(alignment, axis_of(alignment, parts.fourier), radius),
+            parts.fourier: parts.stop(alignment, alignment.axis(parts.fourier), radius),
         }
         taker.show(self.others)
         blank = taker.expose(parts.view(alignment, (0.7 * side, 0.7 * side)), fill=_FILL)

@@ -9,10 +9,10 @@ from labctl.alignment.alignment import Alignment
 from labctl.arrays import Array
 from labctl.bench.config import MAIN_SETUP, Bench
 from labctl.bench.light_path import imaging_scale
-from labctl.optics.geometry import affine
+from labctl.optics.geometry import affine, mapped
 from labctl.routines import DAY, Check, Cost, Fit, Routine, Taker
 
-from ..four_f import FourF, axis_of, find_four_f, four_f, mapped
+from ..four_f import FourF, find_four_f, four_f
 from .fit import MOST_SCALE, MOST_TURN, Survey, fit_placements
 from .marks import DiffuserMarks, MirrorMarks
 from .spots import fit_map, rms
@@ -61,7 +61,7 @@ class Registration(Routine[Survey]):
     def verify(self, taker: Taker, target: str) -> Sequence[Check]:
         parts, alignment = four_f(taker.bench), taker.alignment
         camera, geometry = parts.bench.camera(), parts.geometry
-        axis, centre = axis_of(alignment, camera), axis_of(alignment, parts.fourier)
+        axis, centre = alignment.axis(camera), alignment.axis(parts.fourier)
         # Detail finer than this changes nothing in the regions.
         limit = parts.in_pixels(parts.resolution) / 5
 

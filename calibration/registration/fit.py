@@ -12,11 +12,11 @@ import numpy as np
 
 from labctl.arrays import Array
 from labctl.errors import MeasurementError
-from labctl.optics.geometry import affine
+from labctl.optics.geometry import affine, mapped
 from labctl.routines import Fit
 from labctl.units import show
 
-from ..four_f import FourF, mapped
+from ..four_f import FourF
 from .spots import Sightings, fit_map, rms
 
 MOST_TURN = 8.0

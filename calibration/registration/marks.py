@@ -9,9 +9,10 @@ from labctl.arrays import Array, Levels
 from labctl.devices import Pattern
 from labctl.devices.slm import PanelConfig
 from labctl.errors import MeasurementError
+from labctl.optics.geometry import mapped
 from labctl.routines import Taker, causes
 
-from ..four_f import FourF, mapped, to_frame, to_raw
+from ..four_f import FourF
 from .spots import Sightings, brightest, centroid, find_near, fit_map, without_missing
 
 _LEAST_SEEN = 0.7
@@ -66,7 +67,7 @@ class Marks(ABC):
             self.require_mark(picture)
             width = self.in_bins(side)
             seen.append(centroid(picture, brightest(picture, width), width / 2)[0])
-        found = Sightings(shown.astype(float), to_raw(self.taker, np.array(seen)), np.ones(3))
+        found = Sightings(shown.astype(float), self.taker.in_raw(np.array(seen)), np.ones(3))
         return fit_map(found, self.role, keystone=False)
 
     def lattice(self, to_camera: Array, middle: Array, *, fresh: bool = False) -> Sightings:
@@ -89,9 +90,9 @@ class Marks(ABC):
         # Each round follows the map a little further out, so that no dot is taken for the next.
         for share in (0.5, 1.0):
             near = shown[distance <= max(share * distance.max(), 1.6 * self.spacing)]
-            expected = to_frame(self.taker, mapped(to_camera, near))
+            expected = self.taker.in_frame(mapped(to_camera, near))
             seen, power = find_near(picture, expected, self.in_bins(self.spacing) / 3, width)
-            found = without_missing(Sightings(near, to_raw(self.taker, seen), power))
+            found = without_missing(Sightings(near, self.taker.in_raw(seen), power))
             if len(found.shown) < _LEAST_SEEN * len(near):
                 raise MeasurementError(
                     f"the camera sees {len(found.shown)} of {len(near)} dots on {self.role!r} "

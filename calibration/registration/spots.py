@@ -7,8 +7,7 @@ import numpy as np
 
 from labctl.arrays import Array
 from labctl.errors import MeasurementError
-
-from ..four_f import mapped
+from labctl.optics.geometry import mapped
 
 _FAINTEST = 0.1
 """The share of a typical mark's light below which one counts as missing."""
@@ -80,6 +79,14 @@ def find_near(frame: Array, expected: Array, reach: float, width: float) -> tupl
             row, column = np.unravel_index(part.argmax(), part.shape)
             seen[n], power[n] = centroid(frame, np.array([left + column, top + row], float), sigma)
     return seen, power
+
+
+def window_sum(frame: Array, middle: Array, half: float) -> float:
+    """The counts within a square about a column and row of a frame."""
+    columns, rows = (
+        slice(max(math.ceil(v - half), 0), max(math.ceil(v + half), 0)) for v in middle
+    )
+    return float(frame[rows, columns].sum(dtype=np.float64))
 
 
 def without_missing(sightings: Sightings) -> Sightings:

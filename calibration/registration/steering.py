@@ -9,8 +9,8 @@ from labctl.alignment.regions import roi_around
 from labctl.arrays import Array
 from labctl.routines import Taker, causes
 
-from ..four_f import FourF, to_frame, to_raw, window_sum
-from .spots import brightest, centroid
+from ..four_f import FourF
+from .spots import brightest, centroid, window_sum
 
 _LEAST_STEERED = 0.03
 _BLAZE = 4 * np.pi / 3
@@ -67,7 +67,7 @@ class Steering:
         if np.abs(found.mean(1) - self.origin).max() > self._bins / 10:
             self._require_room()
             raise causes.wrong_panel(role, "opposite gratings do not move the image opposite ways")
-        return to_raw(taker, found)
+        return taker.in_raw(found)
 
     def _require_room(self) -> None:
         room = np.minimum(self.origin, np.subtract(self._blank.shape[::-1], self.origin)).min()
@@ -94,7 +94,7 @@ class Steering:
                 frame = self._take(1 - axis, edge - np.arange(size[axis]))
                 before, after = (
                     window_sum(frame, point, 0.75 * self._bins)
-                    for point in to_frame(self.taker, pair)
+                    for point in self.taker.in_frame(pair)
                 )
                 balance[edge] = (before - after) / max(before + after, 1.0)
                 low, high = (edge, high) if balance[edge] < 0 else (low, edge)

@@ -19,6 +19,8 @@ from .probes import PATTERNS_PER_SCREEN, Speckles, take_speckles
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from .model import Solution
+
 _FRESH_SCREENS = 2
 _MOST_MISFIT = 0.3
 _UNOBSERVABLE = (
@@ -88,15 +90,13 @@ class Wavefront(_Speckle):
 
         parts = four_f(alignment.bench)
         found = solve(data, parts, alignment, self.steps)
-        fields, facts = found.fields, {}
-        figures: dict[str, Any] = {"misfit": found.misfit, "lit_mirrors": data.lit}
+        fields, facts, figures = found.fields, {}, _figures(found, data)
         for name, role, phase in (
             ("light", parts.diffuser, found.light_phase),
             ("pupil", parts.fourier, found.pupil_phase),
         ):
             field, known = getattr(fields, name), _known(fields, name, data)
             facts[f"errors/{name}"] = flat = _without_plane(phase, known)
-            figures[f"{name}_waves_rms"] = float(flat[known].std() / (2 * np.pi))
             if role is None:
                 figures["remark"] = "no SLM is imaged onto the DMD, so only the pupil is corrected"
                 continue
@@ -108,7 +108,7 @@ class Wavefront(_Speckle):
             fields = replace(
                 fields, **{name: replace(field, values=field.values * np.exp(-1j * error))}
             )
-        return Fit(facts | fields.facts(self.kept_as), figures | {"unobservable": _UNOBSERVABLE})
+        return Fit(facts | fields.facts(self.kept_as), figures)
 
 
 class BenchModel(_Speckle):
@@ -122,13 +122,17 @@ class BenchModel(_Speckle):
         from .model import solve
 
         found = solve(data, four_f(alignment.bench), alignment, self.steps)
-        figures: dict[str, Any] = {"misfit": found.misfit, "lit_mirrors": data.lit}
-        for name, phase in (("light", found.light_phase), ("pupil", found.pupil_phase)):
-            known = _known(found.fields, name, data)
-            figures[f"{name}_waves_rms"] = float(
-                _without_plane(phase, known)[known].std() / (2 * np.pi)
-            )
-        return Fit(found.fields.facts(), figures | {"unobservable": _UNOBSERVABLE})
+        return Fit(found.fields.facts(), _figures(found, data))
+
+
+def _figures(found: "Solution", data: Speckles) -> dict[str, Any]:
+    figures: dict[str, Any] = {"misfit": found.misfit, "lit_mirrors": data.lit}
+    for name, phase in (("light", found.light_phase), ("pupil", found.pupil_phase)):
+        known = _known(found.fields, name, data)
+        figures[f"{name}_waves_rms"] = float(
+            _without_plane(phase, known)[known].std() / (2 * np.pi)
+        )
+    return figures | {"unobservable": _UNOBSERVABLE}
 
 
 def _known(fields: Fields, name: str, data: Speckles) -> Array:

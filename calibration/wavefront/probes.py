@@ -10,6 +10,7 @@ import numpy as np
 
 from labctl.alignment.fields import correction_at, pixels_at
 from labctl.alignment.grey import phase_levels
+from labctl.alignment.panels import stripes
 from labctl.alignment.response import Response
 from labctl.arrays import Array, Levels
 from labctl.devices import Pattern
@@ -17,7 +18,8 @@ from labctl.optics.geometry import bounds, centred_pixels
 from labctl.optics.propagation import centres
 from labctl.routines import Taker, causes
 
-from ..four_f import FourF, axis_of, frame_positions, require_image, to_frame
+from ..dmd_image import frame_positions, require_image
+from ..four_f import FourF
 
 PATTERNS_PER_SCREEN = 3
 _LIT = 0.25
@@ -75,8 +77,8 @@ def take_speckles(taker: Taker, parts: FourF, screens: int) -> Speckles:
     taker.load(parts.dmd, patterns)
     levels = [_screen(taker, parts, grids, n) for n in range(screens)]
     _expose(taker, parts, grids, patterns[0], levels[0])
-    seen = to_frame(
-        taker, parts.on_camera(alignment, np.stack(np.meshgrid(*[grids.camera] * 2), -1))
+    seen = taker.in_frame(
+        parts.on_camera(alignment, np.stack(np.meshgrid(*[grids.camera] * 2), -1))
     )
     frames = []
     for n, pattern in enumerate(patterns):
@@ -119,26 +121,21 @@ def _screen(taker: Taker, parts: FourF, grids: Grids, n: int) -> Levels:
     phase = slope * (
         bumps / np.diff(bumps).std() + (-1) ** n * 1.6 * (u**2 + u[:, None] ** 2) / size
     )
-    return parts.stop(
-        taker.alignment, axis_of(taker.alignment, parts.fourier), size * pitch / 2, phase
-    )
+    return parts.stop(taker.alignment, taker.alignment.axis(parts.fourier), size * pitch / 2, phase)
 
 
 def _expose(taker: Taker, parts: FourF, grids: Grids, pattern: Pattern, screen: Levels) -> None:
     """Sets the camera up, and makes sure that each panel does what the model will assume."""
     alignment, half = taker.alignment, float(grids.camera[-1])
-    stop = parts.stop(alignment, axis_of(alignment, parts.fourier), float(grids.pixels[-1]))
+    stop = parts.stop(alignment, alignment.axis(parts.fourier), float(grids.pixels[-1]))
     taker.show({parts.dmd: pattern, parts.fourier: stop})
     view = parts.view(alignment, (half, half), parts.fine_binning)
     sharp = taker.expose(view, parts.fine_binning, longest=0.5, fill=0.25)
     inside = np.abs(frame_positions(taker, parts)).max(0) < 0.52 * _LIT * parts.field
     require_image(taker, sharp, inside)
     if parts.diffuser:
-        stripes = np.indices(parts.slm(parts.diffuser).shape, sparse=True)[1] // 2 % 2 * np.pi
-        phase = np.broadcast_to(stripes.astype(np.float32), parts.slm(parts.diffuser).shape)
-        taker.show(
-            {parts.fourier: stop, parts.diffuser: phase_levels(alignment, parts.diffuser, phase)}
-        )
+        striped = phase_levels(alignment, parts.diffuser, stripes(parts.slm(parts.diffuser), 2))
+        taker.show({parts.fourier: stop, parts.diffuser: striped})
         if taker.take().sum() > 0.9 * sharp.sum():
             raise causes.wrong_panel(parts.diffuser, "fine stripes on it do not darken the image")
     taker.show({parts.fourier: screen})

@@ -14,7 +14,7 @@ from labctl.devices.slm import PanelConfig
 from labctl.errors import InputError
 from labctl.files.binary import show_shape
 from labctl.optics.coherence import depth_for
-from labctl.optics.geometry import affine, centred_pixels
+from labctl.optics.geometry import affine, centred_pixels, mapped
 from labctl.units import show
 
 
@@ -37,6 +37,10 @@ class Alignment:
         moves = setup != MAIN_SETUP and role in self.bench.roles("camera")
         name = f"placement/{role}/{setup}" if moves else f"placement/{role}"
         return self.facts.get(name, centred_pixels(config.shape, config.pitch))
+
+    def axis(self, role: str) -> Array:
+        """The column and row of a device that lie on the optical axis."""
+        return mapped(self.placement(role), np.zeros(2))
 
     def moved(self, role: str, pixels: Array) -> "Alignment":
         """The same, but with the axis this many columns and rows further along a panel."""

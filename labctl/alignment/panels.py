@@ -133,6 +133,12 @@ def carrier_phase(
     return np.asarray(2 * np.pi / lever * (sx * shift[0] * x + sy * shift[1] * y), np.float32)
 
 
+def stripes(config: SLMConfig, width: int, height: float = np.pi) -> Array:
+    """A whole panel of phase: upright stripes of 0 and `height`, each this many pixels wide."""
+    row = np.arange(config.pixels[0]) // width % 2 * height
+    return np.broadcast_to(row.astype(np.float32), config.shape)
+
+
 def blank_levels(alignment: Alignment, role: str) -> Levels:
     """The frame with which a panel is a plain mirror."""
     config = alignment.bench.device(role, SLMConfig)

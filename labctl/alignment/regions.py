@@ -11,7 +11,7 @@ from labctl.arrays import Array
 from labctl.devices import CameraConfig, Roi
 from labctl.errors import InputError
 from labctl.networks.masks import Region
-from labctl.optics.geometry import transform
+from labctl.optics.geometry import mapped
 
 _MARGIN = 4
 """Bins that a frame keeps around its regions."""
@@ -36,10 +36,7 @@ def outlines(
 ) -> Array:
     """Regions × 4 corners × (column, row), in raw sensor pixels."""
     camera = alignment.bench.camera(setup)
-    metres = corners_of(regions) + shift
-    pixels = np.stack(
-        transform(alignment.placement(camera, setup), metres[..., 0], metres[..., 1]), -1
-    )
+    pixels = mapped(alignment.placement(camera, setup), corners_of(regions) + shift)
     size = np.array(alignment.bench.device(camera, CameraConfig).pixels)
     for region, outline in zip(regions, pixels, strict=True):
         if (outline < -0.5).any() or (outline > size - 0.5).any():

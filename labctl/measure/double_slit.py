@@ -27,7 +27,7 @@ from labctl.devices.slm import expand_cells
 from labctl.errors import InputError
 from labctl.measure.random_phase import Cycle, RandomPhase, cell_depths, plan_cycle
 from labctl.networks.fourier_geometry import cell_magnification, find_fourier_panels, read_geometry
-from labctl.optics.geometry import mapped, transform
+from labctl.optics.geometry import mapped
 from labctl.routines import causes
 
 STEPS = 5
@@ -82,9 +82,9 @@ class DoubleSlit:
         slits, pieces = int(field // (3 * width)), int(field // width)
         if slits < 3:
             raise InputError(f"too few slits fit on {self.dmd!r}. Use a smaller `cell`")
-        x, y = transform(alignment.placement(self.dmd), 0.0, 0.0)
-        lefts = round(float(x) - (3 * slits - 2) * width / 2) + 3 * width * np.arange(slits)
-        tops = round(float(y) - pieces * width / 2) + width * np.arange(pieces)
+        x, y = alignment.axis(self.dmd).tolist()
+        lefts = round(x - (3 * slits - 2) * width / 2) + 3 * width * np.arange(slits)
+        tops = round(y - pieces * width / 2) + width * np.arange(pieces)
         lit = np.arange((3 * slits - 2) * width) // width % 3 == 0
         self.pattern = Pattern(np.tile(lit, (pieces * width, 1)), int(tops[0]), int(lefts[0]))
         firsts = np.array(list(product(lefts[:-1], tops)))

@@ -15,7 +15,6 @@ from labctl.files.binary import show_shape
 from labctl.networks.encoding import amplitudes, block_size, mirrors
 from labctl.networks.masks import InputEncoding
 from labctl.networks.oam_geometry import image_scale
-from labctl.optics.geometry import transform
 from labctl.safety.limits import power_limit
 
 _ESTIMATE_FROM = 48
@@ -27,7 +26,7 @@ def image_pattern(alignment: Alignment, encoding: InputEncoding, image: Array) -
     placement = alignment.placement(encoding.role)
     block = mirrors(image, encoding, block_size(encoding, config.pitch))
     block = block[:: int(np.sign(placement[1, 1])), :: int(np.sign(placement[0, 0]))]
-    x, y = transform(placement, 0.0, 0.0)
+    x, y = alignment.axis(encoding.role)
     top, left = (
         int(np.floor(v - side / 2 + 1)) for v, side in zip((y, x), block.shape, strict=True)
     )

@@ -14,17 +14,20 @@ from labctl.store.layout import Point
 
 _LEAST_SIGNAL = 8.0
 """Standard deviations of dark noise that the brightest region must stand above its background."""
+_ENOUGH_ROWS = 64
 
 
-def _spread(background: Frame) -> float:
-    steps = np.abs(np.diff(background.pixels.astype(np.float32), axis=1))
-    # Steps between neighbours have the noise of a difference of two frames.
+def dark_noise(background: Frame) -> float:
+    """The standard deviation of one dark frame less another, and at least half a count."""
+    rows = background.pixels[:: -(-len(background.pixels) // _ENOUGH_ROWS)]
+    # Steps between neighbours have the same noise, and their median is blind to hot pixels.
+    steps = np.abs(np.diff(rows.astype(np.float32), axis=1))
     return max(1.48 * float(np.median(steps)), 0.5) if steps.size else 0.5
 
 
 def dark_limits(background: Frame) -> tuple[float, float]:
     """The peak and the sum of a frame, one of which any light on it should pass."""
-    pixels, margin = background.pixels, _LEAST_SIGNAL * _spread(background)
+    pixels, margin = background.pixels, _LEAST_SIGNAL * dark_noise(background)
     return int(pixels.max()) + margin / 2, int(pixels.sum(dtype="u8")) + margin * pixels.size**0.5
 
 
@@ -44,8 +47,8 @@ class Reader:
         return region_powers(self._dark, self.regions)
 
     @cached_property
-    def _dark_noise(self) -> Array:
-        return _spread(self.background) * np.sqrt(
+    def _region_noise(self) -> Array:
+        return dark_noise(self.background) * np.sqrt(
             [(patch.weights**2).sum() for patch in self.regions]
         )
 
@@ -75,6 +78,6 @@ class Reader:
         powers, flags = self.powers(pixels), point.flags
         if pixels.max() >= self.sensor.linear * point.frame.full_scale and self.fill(pixels) >= 1:
             flags += ("saturated",)
-        if (powers < _LEAST_SIGNAL * self._dark_noise).all():
+        if (powers < _LEAST_SIGNAL * self._region_noise).all():
             flags += ("dark",)
         return replace(point, powers=powers, flags=flags)

@@ -41,7 +41,7 @@ _STEP = math.tau / 256
 
 
 class MeasuredNetwork(FourierNetwork):
-    """For one square phase mask. `gains` are those of the regions, where they have been measured."""
+    """For one square phase mask. `gains` are those of the regions, if they are measured."""
 
     added: Tensor
     gains: Tensor
@@ -72,8 +72,8 @@ class MeasuredNetwork(FourierNetwork):
         geometry = read_geometry(alignment.bench, info.input.role, role)
         block = block_size(info.input, geometry.input_pitch)
         placement = alignment.placement(info.input.role)
-        middle = transform(placement, 0.0, 0.0)
-        to_plane = np.linalg.inv(placement) @ affine(block, block, *map(float, middle))
+        middle = alignment.axis(info.input.role).tolist()
+        to_plane = np.linalg.inv(placement) @ affine(block, block, *middle)
         pitch, shear = _split(to_plane[:2, :2] / to_plane[2, 2])
         light, passed = _light(alignment, fields, to_plane, info, diffuser, sum(incoherence) / 2)
 

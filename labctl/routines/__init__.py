@@ -1,6 +1,6 @@
 """How calibration routines are written, ordered and run. The routines themselves are plug-ins."""
 
-from labctl.routines.routine import DAY, HOUR, Check, Cost, Fit, Routine
+from labctl.routines.routine import DAY, Check, Cost, Fit, Routine
 from labctl.routines.taker import Taker
 
-__all__ = ["DAY", "HOUR", "Check", "Cost", "Fit", "Routine", "Taker"]
+__all__ = ["DAY", "Check", "Cost", "Fit", "Routine", "Taker"]

@@ -15,7 +15,6 @@ from labctl.engine.job import choose_backend
 from labctl.engine.operator import operator_for
 from labctl.engine.recovery import with_retries
 from labctl.errors import InputError, MeasurementError
-from labctl.optics.geometry import affine, transform
 from labctl.routines.calibrator import Calibrator, Outcome
 from labctl.routines.order import bench_tasks, matching, with_needs
 from labctl.routines.standing import Standing, due, standings, timestamp
@@ -159,8 +158,7 @@ def save_centre(rig: Rig, role: str, column: float, row: float) -> Calibration:
     if not (0 <= column <= width - 1 and 0 <= row <= height - 1):
         raise InputError(f"column {column}, row {row} is not on the {width} × {height} of {role!r}")
     rig.open_all([role])
-    placement = rig.alignment.placement(role)
-    x, y = transform(placement, 0.0, 0.0)
+    moved = rig.alignment.moved(role, (column, row) - rig.alignment.axis(role))
     saved = shelf.add(
         Calibration(
             f"hand-centre {role}",
@@ -171,9 +169,7 @@ def save_centre(rig: Rig, role: str, column: float, row: float) -> Calibration:
             timestamp(),
             passed=True,
             summary={"figures": {"column": column, "row": row, "remark": "set by hand, unchecked"}},
-            facts={
-                f"placement/{role}": affine(1, 1, column - float(x), row - float(y)) @ placement
-            },
+            facts={f"placement/{role}": moved.placement(role)},
             geometry=geometry(bench, [role]),
         )
     )

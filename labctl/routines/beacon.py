@@ -55,7 +55,7 @@ def spot_weights(taker: Taker, frame: Array) -> Array:
 
 def centroid(taker: Taker, frame: Array) -> Array:
     """The raw column and row of the spot in a frame that was just taken."""
-    camera, weights = taker.rig.camera, spot_weights(taker, frame).astype(float)
+    weights = spot_weights(taker, frame).astype(float)
     sums = weights.sum(0), weights.sum(1)
     middle = np.array([np.average(np.arange(len(line)), weights=line) for line in sums])
-    return np.asarray((middle + 0.5) * camera.binning - 0.5 + (camera.roi.left, camera.roi.top))
+    return taker.in_raw(middle)

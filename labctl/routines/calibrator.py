@@ -174,8 +174,11 @@ class Calibrator:
 
     def _record(self, task: Task, fit: Fit, versions: dict[str, int]) -> Calibration:
         bench, serials = self.rig.bench, self._serials()
-        roles, setup = (f(bench, task.target) for f in (task.routine.roles, task.routine.setup))
-        whole_path = all(e.device in roles for e in bench.path(str(setup)) if e.device)
+        roles, setup = (
+            task.routine.roles(bench, task.target),
+            task.routine.setup(bench, task.target),
+        )
+        whole_path = all(e.device in roles for e in bench.path(setup) if e.device)
         return Calibration(
             task.name,
             bench.name,
@@ -185,7 +188,7 @@ class Calibrator:
             timestamp(),
             passed=False,
             facts=fit.facts,
-            geometry=geometry(bench, roles, [str(setup)] * whole_path),
+            geometry=geometry(bench, roles, [setup] * whole_path),
             built_on={need: versions[need] for need in task.needs},
         )
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from labctl.alignment.grey import amplitude_levels, phase_levels
-from labctl.alignment.panels import blank_levels
+from labctl.alignment.panels import blank_levels, stripes
 from labctl.alignment.regions import roi_around
 from labctl.arrays import Array, Levels
 from labctl.devices import Roi
@@ -31,8 +31,7 @@ class KnifeEdge:
         if self.config.mode == "amplitude":
             self._shut = amplitude_levels(taker.alignment, role, np.zeros(shape, np.float32))
         else:
-            stripes = np.arange(shape[1]) // max(round(self.width / _STRIPES), 2) % 2
-            phase = np.broadcast_to((np.pi * stripes).astype(np.float32), shape)
+            phase = stripes(self.config, max(round(self.width / _STRIPES), 2))
             self._shut = phase_levels(taker.alignment, role, phase)
 
     def balance(self, axis: int, line: int) -> float:

@@ -18,8 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Data = TypeVar("Data")
-HOUR = 3600.0
-DAY = 24 * HOUR
+DAY = 24 * 3600.0
 
 
 @dataclass(frozen=True)

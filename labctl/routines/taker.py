@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from labctl.alignment.alignment import Alignment
+from labctl.alignment.regions import in_frame
 from labctl.alignment.sensor import known_sensor
 from labctl.arrays import Array, Levels
 from labctl.bench.rig import Rig
@@ -15,6 +16,7 @@ from labctl.devices.camera import useful_sites, whole_sensor
 from labctl.errors import LimitError, MeasurementError
 from labctl.measure.brightness import Brightness, find_setting, usable_powers
 from labctl.measure.random_phase import Cycle
+from labctl.measure.reading import dark_noise
 from labctl.measure.shots import Shooter
 from labctl.routines import causes
 from labctl.safety.limits import power_limit, power_range
@@ -200,16 +202,23 @@ class Taker:
             self._backgrounds[key] = replace(frame, pixels=frame.pixels.copy())
         return self._backgrounds[key]
 
+    def in_frame(self, points: Array) -> Array:
+        """Raw pixels as columns and rows of the camera's present frames."""
+        return in_frame(points, self.rig.camera.roi, self.rig.camera.binning)
+
+    def in_raw(self, points: Array) -> Array:
+        """The reverse of `in_frame`."""
+        roi, binning = self.rig.camera.roi, self.rig.camera.binning
+        return np.asarray((points + 0.5) * binning - 0.5 + (roi.left, roi.top))
+
     def noise(self, signal: Array | float = 0.0) -> Array:
         """The standard deviation of each pixel of a frame from `take` that has this signal."""
         config, frame = self.rig.camera.config, self.background()
         sites = int(useful_sites(config, self.bench.wavelength, frame.binning).sum())
         gain = ((1 << config.bits) - 1 - config.black_level) / config.full_well
         dark = frame.pixels.astype(np.float32)
-        # Steps between neighbours have the noise of a difference of two frames.
-        seen = 1.48 * float(np.median(np.abs(np.diff(dark[:: -(-len(dark) // 64)], axis=1))))
         hot = np.maximum(dark - np.median(dark[::4, ::4]), 0)
-        floor = max(seen**2, 2 * sites * (gain * config.read_noise) ** 2, 0.25)
+        floor = max(dark_noise(frame) ** 2, 2 * sites * (gain * config.read_noise) ** 2)
         return np.asarray(np.sqrt(floor + gain * (2 * hot + np.maximum(signal, 0))), np.float32)
 
     def is_lit(self, frame: Array) -> bool:
