@@ -245,3 +245,11 @@ def faultless(tmp_path_factory):
 )
 def test_a_fault_gives_the_right_answer_or_a_clean_stop(tmp_path, faultless, fault, outcome):
     assert resilience.try_fault(tmp_path, fault, faultless) == outcome
+
+
+def test_dropped_maps_in_the_double_slit_are_not_called_saturation(tmp_path):
+    fault = {"device": "diffuser", "fault": "dropped-maps", "point": 1, "times": "always"}
+    write_bench(tmp_path, simulation={"faults": [fault]})
+    protocol = write_protocol(tmp_path, "steps: [double_slit: {random_phase: {depth: 1}}]")
+    with pytest.raises(labctl.MeasurementError, match="too few maps"):
+        labctl.run(protocol, dry_run=True, out=tmp_path / "runs")

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from small_bench import AFNN, MASKS, command, write_bench, write_protocol
+from small_bench import AFNN, MASKS, command, write_protocol
 
 import labctl
 from labctl.devices import Device
@@ -170,11 +170,3 @@ def test_a_script_is_checked_up_to_its_first_measurement(tmp_path):
 def test_a_mistyped_status_is_not_an_empty_list(tmp_path):
     result = command("runs", tmp_path, "--status", "finshed")
     assert (result.exit_code, "Did you mean 'finished'" in result.stderr) == (2, True)
-
-
-def test_dropped_maps_in_the_double_slit_are_not_called_saturation(tmp_path):
-    fault = {"device": "diffuser", "fault": "dropped-maps", "point": 1, "times": "always"}
-    write_bench(tmp_path, simulation={"faults": [fault]})
-    protocol = write_protocol(tmp_path, "steps: [double_slit: {random_phase: {depth: 1}}]")
-    with pytest.raises(labctl.MeasurementError, match="too few maps"):
-        labctl.run(protocol, dry_run=True, out=tmp_path / "runs")
