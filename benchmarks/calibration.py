@@ -73,6 +73,9 @@ def errors(flaws: int) -> dict[str, float]:
         return {
             "registration, rms (pixels)": rms,
             "registration, largest (pixels)": largest,
+            "registration of the diffuser, rms (pixels)": truth.registration_errors(
+                twin, alignment, (lit["diffuser"],) * 2, "diffuser"
+            )[0],
             "phase table (rad)": max(truth.table_error(twin, alignment, role) for role in lit),
             **{
                 f"wavefront at {role} (waves)": truth.wavefront_error(twin, alignment, role, half)

@@ -23,7 +23,7 @@ from labctl.optics.geometry import mapped
 
 USUAL_MASK = 256
 """Pixels across the part of the Fourier panel that is probed where no iris is smaller."""
-_CORNERS = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+CORNERS = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ class FourF:
         self, alignment: Alignment, half: tuple[float, float], binning: int | None = None
     ) -> Roi:
         """The part of the sensor that sees this far from the axis of the DMD, along x and y."""
-        return roi_around(self.on_camera(alignment, _CORNERS * half), self.camera, binning)
+        return roi_around(self.on_camera(alignment, CORNERS * half), self.camera, binning)
 
     def stop(
         self, alignment: Alignment, centre: Array, radius: float, inside: Array | None = None

@@ -37,8 +37,8 @@ def _true_phase(twin, plane, half, pitch, round_=False):
     return points[kept], phase[kept]
 
 
-def registration_errors(twin, alignment, half=(3.5e-3, 2.45e-3)):
-    """Raw camera pixels from DMD to camera, over an area: rms and the largest.
+def registration_errors(twin, alignment, half=(3.5e-3, 2.45e-3), role="input"):
+    """Raw camera pixels from the DMD or diffuser to the camera, over an area: rms and the largest.
 
     The truth includes the shift that the mean tilt of the pupil gives to every image.
     """
@@ -47,11 +47,11 @@ def registration_errors(twin, alignment, half=(3.5e-3, 2.45e-3)):
     lever = twin.bench.wavelength * twin.optics.rays(1, 2)[0][1]
     shift = _without_plane(phase, *points.T)[1] * lever / (2 * np.pi)
     scale = twin.optics.rays(0, 2)[0][0]
-    mirrors = twin.dmds[parts.dmd].to_pixels @ affine(*_scale(twin, 0, parts.dmd))
-    true = twin.sensor.to_pixels @ affine(scale, scale, *shift) @ np.linalg.inv(mirrors)
+    pixels = (twin.dmds | twin.panels)[role].to_pixels @ affine(*_scale(twin, 0, role))
+    true = twin.sensor.to_pixels @ affine(scale, scale, *shift) @ np.linalg.inv(pixels)
     area = np.stack(np.meshgrid(*(centres(15, side / 7) for side in half)), -1)
-    shown = mapped(alignment.placement(parts.dmd), area)
-    found = mapped(panel_to_camera(parts, alignment, parts.dmd), shown)
+    shown = mapped(alignment.placement(role), area)
+    found = mapped(panel_to_camera(parts, alignment, role), shown)
     errors = np.linalg.norm(found - mapped(true, shown), axis=-1)
     return float(np.sqrt(np.mean(errors**2))), float(errors.max())
 

@@ -39,7 +39,7 @@ class Registration(Routine[Survey]):
         return [MAIN_SETUP] if find_four_f(bench) else []
 
     def cost(self, bench: Bench, target: str) -> Cost:
-        return Cost(frames=85, seconds=25, computing=1)
+        return Cost(frames=100, seconds=32, computing=1)
 
     def acquire(self, taker: Taker, target: str) -> Survey:
         parts = four_f(taker.bench)
@@ -51,8 +51,8 @@ class Registration(Routine[Survey]):
         focus = steering.focus(orders)
         mirrors, diffuser = marks.lattice(rough, axis), None
         if parts.diffuser:
-            dark = DiffuserMarks(taker, parts, focus)
-            diffuser = dark.lattice(dark.rough_map(), axis)
+            imaged = fit_map(mirrors, parts.dmd, keystone=True)
+            diffuser = DiffuserMarks(taker, parts, focus, imaged).lattices(axis)
         return Survey(mirrors, _matrix(orders, steering.period), focus, diffuser)
 
     def fit(self, data: Survey, alignment: Alignment, target: str) -> Fit:
@@ -80,9 +80,9 @@ class Registration(Routine[Survey]):
         checks.append(Check("the focus's distance from its pixel", moved, 1.5, "px", _MOVED))
 
         if parts.diffuser:
+            dark = DiffuserMarks(taker, parts, centre, imaged)
             imaged = panel_to_camera(parts, alignment, parts.diffuser)
-            marks = DiffuserMarks(taker, parts, centre).lattice(imaged, axis, fresh=True)
-            error = rms(marks.errors(imaged))
+            error = rms(dark.lattice(imaged, axis, fresh=True).errors(imaged))
             checks.append(
                 Check("the error of marks on the diffuser", error, 3 * limit, "px", _MOVED)
             )

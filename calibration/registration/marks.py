@@ -1,10 +1,12 @@
 """Marks in the planes that the camera images: bright on the DMD, and dark on the diffuser."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 
 import numpy as np
 
 from labctl.alignment.grey import phase_levels
+from labctl.alignment.panels import stripes
 from labctl.arrays import Array, Levels
 from labctl.devices import Pattern
 from labctl.devices.slm import PanelConfig
@@ -12,8 +14,8 @@ from labctl.errors import MeasurementError
 from labctl.optics.geometry import mapped
 from labctl.routines import Taker, causes
 
-from ..four_f import FourF
-from .spots import Sightings, brightest, centroid, find_near, fit_map, without_missing
+from ..four_f import CORNERS, FourF
+from .spots import Sightings, brightest, centroid, find_near, fit_map, joined, without_missing
 
 _LEAST_SEEN = 0.7
 _STRIPE = 2
@@ -28,6 +30,8 @@ class Marks(ABC):
     """The size of one of them on the DMD."""
     dot: int
     spacing: int
+    stride: int
+    """Between the single marks of `rough_map`."""
     half: float
     """How far the lattice reaches from its middle."""
 
@@ -50,17 +54,20 @@ class Marks(ABC):
         return self.parts.in_pixels(length * self.pixel) / self.taker.rig.camera.binning
 
     def covered(self, middles: Array, side: int) -> Array:
-        covered = np.zeros(self.config.shape, bool)
-        for left, top in np.rint(middles - (side - 1) / 2).astype(int):
-            covered[top : top + side, left : left + side] = True
-        return covered
+        return _squares(self.config.shape, middles, side)
+
+    def find(self, picture: Array, shown: Array, expected: Array) -> Sightings:
+        """The dots of a lattice, each near the raw pixel at which it is expected."""
+        # A narrow window finds a dot's peak, which aberrations move less than its skirts.
+        width = self.in_bins(max(self.dot, 0.5 * self.parts.resolution / self.pixel))
+        reach = self.in_bins(self.spacing) / 3
+        seen, power = find_near(picture, self.taker.in_frame(expected), reach, width)
+        return Sightings(shown, self.taker.in_raw(seen), power)
 
     def rough_map(self) -> Array:
         """From the panel to the camera, whichever way round they are, by three single marks."""
-        side = 2 * (self.spacing // 4) + 1
-        shown = np.array(self.config.pixels) // 2 + self.spacing * np.array(
-            [(0, 0), (1, 0), (0, 1)]
-        )
+        side = 2 * (self.stride // 4) + 1
+        shown = np.array(self.config.pixels) // 2 + self.stride * np.array([(0, 0), (1, 0), (0, 1)])
         seen = []
         for middle in shown:
             picture = self.picture(middle[None], side)
@@ -84,15 +91,11 @@ class Marks(ABC):
         if len(shown) < 4:
             raise causes.off_sensor(self.taker.rig.camera.role, f"it sees little of {self.role!r}")
         picture = self.picture(shown, self.dot)
-        # A narrow window finds a dot's peak, which aberrations move less than its skirts.
-        width = self.in_bins(max(self.dot, 0.5 * self.parts.resolution / self.pixel))
         distance = np.abs(shown - shown.mean(0)).max(1)
         # Each round follows the map a little further out, so that no dot is taken for the next.
         for share in (0.5, 1.0):
             near = shown[distance <= max(share * distance.max(), 1.6 * self.spacing)]
-            expected = self.taker.in_frame(mapped(to_camera, near))
-            seen, power = find_near(picture, expected, self.in_bins(self.spacing) / 3, width)
-            found = without_missing(Sightings(near, self.taker.in_raw(seen), power))
+            found = without_missing(self.find(picture, near, mapped(to_camera, near)))
             if len(found.shown) < _LEAST_SEEN * len(near):
                 raise MeasurementError(
                     f"the camera sees {len(found.shown)} of {len(near)} dots on {self.role!r} "
@@ -100,6 +103,13 @@ class Marks(ABC):
                 )
             to_camera = fit_map(found, self.role, keystone=False)
         return found
+
+
+def _squares(shape: tuple[int, int], middles: Array, side: int) -> Array:
+    covered = np.zeros(shape, bool)
+    for left, top in np.rint(middles - (side - 1) / 2).astype(int):
+        covered[top : top + side, left : left + side] = True
+    return covered
 
 
 def _within(points: Array, size: tuple[int, int], margin: float) -> Array:
@@ -112,7 +122,7 @@ class MirrorMarks(Marks):
         self.role, self.pixel = parts.dmd, parts.geometry.input_pitch
         self.dot = parts.in_mirrors(0.4 * parts.resolution)
         self.spacing = parts.in_mirrors(min(12 * parts.resolution, parts.field / 10))
-        self.half = 0.4 * parts.field / self.pixel
+        self.stride, self.half = self.spacing, 0.4 * parts.field / self.pixel
         self._side = 0
 
     def picture(self, middles: Array, side: int) -> Array:
@@ -146,40 +156,70 @@ class MirrorMarks(Marks):
 class DiffuserMarks(Marks):
     """Fine stripes send the light past an iris on the Fourier panel, so they look dark."""
 
-    def __init__(self, taker: Taker, parts: FourF, fourier_centre: Array) -> None:
+    def __init__(
+        self, taker: Taker, parts: FourF, fourier_centre: Array, from_mirrors: Array
+    ) -> None:
+        """`from_mirrors` maps the DMD to the camera."""
         super().__init__(taker, parts)
         self.role, self.pixel = str(parts.diffuser), parts.diffuser_pixel
         side = 0.28 * parts.field
         self.dot = 2 * _STRIPE * max(round(1.5 * parts.resolution / self.pixel / _STRIPE), 2)
         self.half = 0.4 * side / self.pixel
-        self.spacing = int(self.half / 2.5)
+        self.stride = int(self.half / 2.5)
+        # Marks that crowd each other pull their centroids together.
+        self.spacing = max(self.stride, min(2 * self.dot, int(0.8 * self.half)))
         radius = parts.lever / (4 * _STRIPE * self.pixel)
+        self._square, self._from_mirrors = parts.square(side), from_mirrors
         self._shown: dict[str, Levels | Pattern] = {
-            parts.dmd: parts.square(side),
+            parts.dmd: self._square,
             parts.fourier: parts.stop(taker.alignment, fourier_centre, radius),
         }
         taker.show(self._shown)
         self._blank = taker.expose(longest=0.5)
         self._bright = float(np.quantile(self._blank[self._blank > self._blank.max() / 4], 0.5))
 
-    def _darkening(self, covered: Array) -> Array:
+    def _darkening(self, change: dict[str, Levels | Pattern]) -> Array:
         import cv2
 
-        stripes = np.arange(self.config.pixels[0]) // _STRIPE % 2 * np.float32(np.pi)
-        levels = phase_levels(self.taker.alignment, self.role, covered * stripes.astype(np.float32))
-        self.taker.show({**self._shown, self.role: levels})
+        self.taker.show(self._shown | change)
         lit = np.maximum(cv2.blur(self._blank, (3, 3)), self._bright / 2)
         return np.asarray((self._blank - self.taker.take()) / lit)
 
+    def _striped(self, covered: Array) -> Array:
+        """One edge of a mark is a stripe without phase, so both ways round are averaged."""
+        phase, alignment = stripes(self.parts.slm(self.role), _STRIPE), self.taker.alignment
+        levels = (phase_levels(alignment, self.role, covered * p) for p in (phase, np.pi - phase))
+        return np.asarray(sum(self._darkening({self.role: each}) for each in levels) / 2)
+
     def picture(self, middles: Array, side: int) -> Array:
-        return self._darkening(self.covered(middles, side))
+        return self._striped(self.covered(middles, side))
+
+    def lattice(self, to_camera: Array, middle: Array, *, fresh: bool = False) -> Sightings:
+        """Dark marks use the middle of the pupil, whose tilt moves them and not the DMD's dots.
+
+        Holes in the DMD's square, at the same places, are moved alike and tell how far.
+        """
+        found, parts = super().lattice(to_camera, middle, fresh=fresh), self.parts
+        fitted = fit_map(found, self.role, keystone=False)
+        places = np.rint(mapped(np.linalg.inv(self._from_mirrors) @ fitted, found.shown))
+        side = parts.in_mirrors(self.dot * self.pixel) // 2 * 2 + 1
+        shape = parts.mirrors.shape
+        holed = Pattern(self._square.full(shape) & ~_squares(shape, places, side))
+        expected = mapped(self._from_mirrors, places)
+        holes = self.find(self._darkening({parts.dmd: holed}), places, expected)
+        return replace(found, seen=found.seen - (holes.seen - expected))
+
+    def lattices(self, middle: Array) -> Sightings:
+        """Few marks fit the lit square at once, so four lattices are laid between each other."""
+        rough, step = self.rough_map(), self.parts.in_pixels(self.spacing * self.pixel) / 4
+        return joined([self.lattice(rough, middle + step * corner) for corner in CORNERS])
 
     def require_mark(self, picture: Array) -> None:
-        width = self.in_bins(self.spacing / 2)
+        width = self.in_bins(self.stride / 2)
         # A mark that is quite dark has about 0.9 of its area under this window.
         if centroid(picture, brightest(picture, width), width / 2)[1] > 0.3 * width**2:
             return
-        whole = self._darkening(np.ones(self.config.shape, bool))
+        whole = self._striped(np.ones(self.config.shape, bool))
         if np.median(whole[self._blank > self._bright / 2]) < 0.3:
             raise causes.wrong_panel(self.role, "fine stripes on it do not darken the image")
         raise MeasurementError(

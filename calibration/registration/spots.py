@@ -1,7 +1,8 @@
 """Finds marks in frames, and fits the map from a panel's pixels to the camera's."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -26,6 +27,10 @@ class Sightings:
 
     def errors(self, matrix: Array) -> Array:
         return np.asarray(self.seen - mapped(matrix, self.shown))
+
+
+def joined(several: Sequence[Sightings]) -> Sightings:
+    return Sightings(*map(np.concatenate, zip(*map(astuple, several), strict=True)))
 
 
 def rms(errors: Array) -> float:

@@ -129,9 +129,8 @@ def _figures(found: "Solution", data: Speckles) -> dict[str, Any]:
     figures: dict[str, Any] = {"misfit": found.misfit, "lit_mirrors": data.lit}
     for name, phase in (("light", found.light_phase), ("pupil", found.pupil_phase)):
         known = _known(found.fields, name, data)
-        figures[f"{name}_waves_rms"] = float(
-            _without_plane(phase, known)[known].std() / (2 * np.pi)
-        )
+        flat = _without_plane(phase, known)[known]
+        figures[f"{name}_waves_rms"] = float(flat.std() / (2 * np.pi))
     return figures | {"unobservable": _UNOBSERVABLE}
 
 

@@ -55,9 +55,18 @@ def test_results_agree_with_the_hidden_truth(bench):
     with labctl.open_bench(bench, dry_run=True, flaws=SEED) as rig:
         twin, alignment, parts = rig.backend.twin, rig.alignment, four_f(rig.bench)
     assert truth.registration_errors(twin, alignment, (2e-3, 2e-3))[0] < 0.3
+    assert truth.registration_errors(twin, alignment, (1e-3, 1e-3), "diffuser")[0] < 0.3
     for role, half in {"diffuser": parts.field / 8, "fourier": parts.pupil / 2}.items():
         assert truth.table_error(twin, alignment, role) < 0.03
         assert truth.wavefront_error(twin, alignment, role, half) < 1 / 50
+
+
+def test_the_double_slit_is_right_under_a_wavefront_correction(bench):
+    steps = "steps: [double_slit: {random_phase: {depth: 0.5}}]"
+    (row,) = dry_run(write_protocol(bench.parent, steps), flaws=SEED).results
+    with labctl.open_bench(bench, dry_run=True, flaws=SEED) as rig:
+        true = truth.true_incoherence(rig.backend.twin, rig.alignment, 0.5)
+    assert row["incoherence"] == pytest.approx(true, abs=0.02)
 
 
 def test_adapted_masks_win_back_accuracy(bench):
