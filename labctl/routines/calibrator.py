@@ -46,6 +46,8 @@ class Outcome:
     computing: float = 0.0
     """Wall seconds of fitting."""
     plot: str | None = None
+    method: str = ""
+    """The routine's probe, camera position and capture range, if it was tried and failed."""
 
 
 class Calibrator:
@@ -173,11 +175,8 @@ class Calibrator:
         return with_retries(rig, attempt, self._on_retry)
 
     def _record(self, task: Task, fit: Fit, versions: dict[str, int]) -> Calibration:
-        bench, serials = self.rig.bench, self._serials()
-        roles, setup = (
-            task.routine.roles(bench, task.target),
-            task.routine.setup(bench, task.target),
-        )
+        bench, serials, routine = self.rig.bench, self._serials(), task.routine
+        roles, setup = routine.roles(bench, task.target), routine.setup(bench, task.target)
         whole_path = all(e.device in roles for e in bench.path(setup) if e.device)
         return Calibration(
             task.name,
@@ -206,7 +205,10 @@ class Calibrator:
             for check in checks
         ]
         seconds = self.rig.clock.now() - began
-        return Outcome(name, not cause, cause, version, listed, {}, self._frames, seconds)
+        method = self.tasks[name].routine.method() if cause else ""
+        return Outcome(
+            name, not cause, cause, version, listed, {}, self._frames, seconds, method=method
+        )
 
     def _plotted(self, task: Task, data: Any, fit: Fit, outcome: Outcome) -> Outcome:
         assert outcome.version is not None
@@ -221,7 +223,7 @@ class Calibrator:
         return {role: d.identity.get("serial", "") for role, d in self.rig.devices.items()}
 
 
-_NOT_SUMMARY = ("name", "passed", "version", "plot")
+_NOT_SUMMARY = ("name", "passed", "version", "plot", "method")
 
 
 def _cause(checks: Sequence[Check]) -> str:

@@ -78,6 +78,12 @@ class Routine(ABC, Generic[Data]):
     fresh_for: ClassVar[float] = 30 * DAY
     """Seconds after which a result is stale."""
 
+    def method(self) -> str:
+        return (
+            f"Probe: {self.probe}. Camera: {self.camera_position}. "
+            f"Capture range: {self.capture_range}."
+        )
+
     @abstractmethod
     def targets(self, bench: Bench) -> Sequence[str]:
         """The roles or set-ups that it has a result for. None, if it does not apply to a bench."""

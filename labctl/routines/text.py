@@ -31,6 +31,7 @@ def report_text(report: Report, wall_seconds: float) -> str:
             unit = f" {check['unit']}".rstrip()
             value = "unknown" if check["value"] is None else f"{check['value']:.3g}{unit}"
             lines.append(f"  {check['what']}: {value} (limit {check['limit']:.3g}{unit})")
+        lines += [f"  {outcome.method}"] if outcome.method else []
         lines += [f"  plot: {outcome.plot}"] if outcome.plot else []
     spent = f"{duration(report.bench_seconds)} of bench time in {duration(wall_seconds)}"
     return "\n".join([*lines, f"{report.frames:,} frames, {spent}"])

@@ -17,6 +17,7 @@ from labctl.errors import DeviceError, InputError, MeasurementError
 from labctl.files.npz import npz_bytes
 from labctl.optics.geometry import transform
 from labctl.routines.api import save_centre
+from labctl.routines.text import report_text
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "calibration-v1.npz"
 SHELF = Shelf("afnn", "none")
@@ -84,6 +85,7 @@ def test_a_failed_result_is_kept_but_never_current(bench, routines, error):
     with pytest.raises(MeasurementError, match=r"(?s)Tighten the mount.*not tried") as caught:
         calibrate(bench, force=True)
     assert measured(caught.value.report) == [("base fourier", 2), ("above fourier", None)]
+    assert "Capture range: none." in report_text(caught.value.report, 1)
     assert SHELF.versions("base fourier") == [1, 2]
     assert settle(bench) == 0.25
     with pytest.raises(InputError, match="no version 2 that passed"):
