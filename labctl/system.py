@@ -5,6 +5,7 @@ import select
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from typing import Any
 
 
@@ -13,6 +14,14 @@ def detached_process_options() -> dict[str, Any]:
     if sys.platform == "win32":
         return {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
     return {"start_new_session": True}
+
+
+def ask_for_real_time(process: int = 0) -> None:
+    """Have a thread run ahead of all ordinary programs, if Linux grants this user an `rtprio`."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            policy = os.SCHED_RR | os.SCHED_RESET_ON_FORK
+            os.sched_setscheduler(process, policy, os.sched_param(1))
 
 
 def stop_signals() -> list[signal.Signals]:

@@ -15,6 +15,7 @@ from typing import IO, Any
 import numpy as np
 
 from labctl.arrays import Levels
+from labctl.system import ask_for_real_time
 
 from .config import DisplayConfig
 from .link import REPLY_MARK, Message, attach
@@ -142,6 +143,8 @@ def main() -> None:
             "This needs a desktop session with OpenGL 3.3"
         )
     else:
+        # Otherwise a swap waits for whichever program has the processor.
+        ask_for_real_time()
         _reply(result=panel.describe())
         _serve(panel, requests)
     reader.join()

@@ -13,6 +13,7 @@ import numpy as np
 
 from labctl.arrays import Levels
 from labctl.devices import SLMConfig
+from labctl.system import ask_for_real_time
 
 from ..faults import FaultPlan, Kind
 from ..world import World
@@ -21,6 +22,8 @@ from .xserver import XServer
 _STALL = 0.4
 _CYCLING = 0.25
 """Three frames within this time are taken for a cycle, in which maps can be dropped."""
+_SWAP_TIME = 0.002
+"""Reading freezes the server, so it waits until the swap that it reads has been acknowledged."""
 _TIMEOUT = 30.0
 
 
@@ -81,9 +84,11 @@ class DisplayEmulator:
         self._server.close()
 
     def _watch(self) -> None:
+        ask_for_real_time()  # A panel misses no frame, however busy the computer.
         try:
             while not self._closing.is_set():
                 self._server.await_change(0.1)
+                time.sleep(_SWAP_TIME)
                 self._capture()
         except OSError as error:
             self._failure = error

@@ -21,6 +21,7 @@ import numpy as np
 
 from labctl.arrays import Levels
 from labctl.errors import InputError
+from labctl.system import ask_for_real_time
 
 _TIMEOUT = 20.0
 _QUERY_TREE, _GRAB, _UNGRAB, _GET_FOCUS, _QUERY_EXTENSION = 15, 36, 37, 43, 98
@@ -103,6 +104,8 @@ class XServer:
         self._socket = stack.enter_context(socket.socket(socket.AF_UNIX))
         self._socket.settimeout(_TIMEOUT)
         self._socket.connect(f"\0/tmp/.X11-unix/X{number}")
+        # It stands for a graphics card, which does not wait for a processor.
+        ask_for_real_time(self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED))
 
     def _connect(self) -> None:
         self._socket.sendall(struct.pack("<cxHHHHxx", b"l", 11, 0, 0, 0))

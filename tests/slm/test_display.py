@@ -107,6 +107,12 @@ def test_stopping_holds_the_map_although_the_next_is_drawn_and_the_memory_reused
     assert np.array_equal(on_screen(emulator, world), pixels_of(maps[0], 4, world.shape))
 
 
+def test_the_display_process_has_real_time_priority_where_that_is_granted(rig):
+    granted = subprocess.run([needs_program("chrt"), "-r", "1", "true"]).returncode == 0
+    priority = os.sched_getparam(rig[0]._link.process.pid).sched_priority
+    assert priority == (1 if granted else 0)
+
+
 def test_the_screen_saver_is_held_off(rig):
     slm, emulator, _ = rig
     x_command(emulator, needs_program("xset"), "s", "noblank", "s", "1")
