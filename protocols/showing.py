@@ -57,13 +57,14 @@ class Showing:
 
         def take(n: int) -> Point:
             feeder.show(n)
-            metering = self.rig.clock.now() - self._metered >= _METER_EVERY
-            next_key = None if metering or n + 1 == len(data) else session.key(n + 1)
+            extra: dict[str, Any] = {"image": int(data.indices[n])}
             shot = self._shooter.take(
-                session.key(n), partial(feeder.show_if_loaded, n + 1), next_key
+                session.key(n),
+                then=partial(feeder.show_if_loaded, n + 1),
+                next_key=session.key(n + 1) if n + 1 < len(data) else None,
+                during=partial(self._meter, extra),
             )
             point = self._reader.read(shot)
-            extra = {"image": int(data.indices[n]), **(self._meter() if metering else {})}
             if self._watch.shift.any():
                 extra["shift"] = self._watch.shift.tolist()
             if self._watch.walk.any():
@@ -162,6 +163,7 @@ class Showing:
                     "light no longer reaches the camera. Check the laser, shutter and beam path"
                 )
 
-    def _meter(self) -> dict[str, float | None]:
-        self._metered = self.rig.clock.now()
-        return {"power": self.rig.beam.measure()}
+    def _meter(self, extra: dict[str, Any]) -> None:
+        if self.rig.clock.now() - self._metered >= _METER_EVERY:
+            self._metered = self.rig.clock.now()
+            extra["power"] = self.rig.beam.measure()

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from labctl.arrays import Counts, Mirrors
+from labctl.clock import sleep_until
 from labctl.devices.base import Device, Surroundings
 from labctl.devices.slm import PanelConfig
 from labctl.errors import InputError
@@ -16,6 +17,9 @@ from labctl.units import Delay, Duration, Share, show
 
 TRIGGER_MARGIN = 1e-3
 """From a trigger's acceptance until its exposure has surely begun."""
+
+
+Work = Callable[[], None]
 
 
 class CameraConfig(PanelConfig):
@@ -108,7 +112,8 @@ class Camera(Device):
         self.exposure: float | None = None
         self.binning: int = config.binning
         self.roi = whole_sensor(config, self.binning)
-        self._meanwhile: Callable[[], None] | None = None
+        self._during: Work | None = None
+        self._meanwhile: Work | None = None
 
     def configure(
         self, exposure: float, roi: Roi | None = None, binning: int | None = None
@@ -123,23 +128,34 @@ class Camera(Device):
         self.exposure = self._configure(exposure, roi)
         self.roi, self.binning = roi, binning
 
-    def capture(self, meanwhile: Callable[[], None] | None = None) -> Frame:
-        """`meanwhile` is called once the exposure is over, if possible during the readout."""
+    def capture(self, meanwhile: Work | None = None, during: Work | None = None) -> Frame:
+        """`meanwhile` is called once the exposure is over, if possible during the readout.
+
+        `during` is called before it, if possible in the exposure, so it must not change the light.
+        """
         if self.exposure is None:
             raise InputError(f"{self.role}: configure the camera before capturing")
         self._begin(self.exposure + self.roi.height * self.config.row_time)
-        self._meanwhile = meanwhile
+        self._during, self._meanwhile = during, meanwhile
         pixels, start = self._capture_binned()
+        self._call_during()
         self._call_meanwhile()
         top = full_scale(self.config, self.surroundings.wavelength, self.binning)
         return Frame(pixels, start, start + self.exposure, self.roi, self.binning, top)
 
     def _triggered(self) -> None:
         """A driver may call this when the camera has accepted a trigger. It may raise anything."""
+        end = self.clock.now() + (self.exposure or 0.0) + TRIGGER_MARGIN
+        self._call_during()
         if self._meanwhile and self.config.global_shutter:
-            self.clock.sleep((self.exposure or 0.0) + TRIGGER_MARGIN)
+            sleep_until(self.clock, end)
             self._call_meanwhile()
             self._begin(self.roi.height * self.config.row_time)
+
+    def _call_during(self) -> None:
+        work, self._during = self._during, None
+        if work:
+            work()
 
     def _call_meanwhile(self) -> None:
         work, self._meanwhile = self._meanwhile, None

@@ -1,6 +1,6 @@
 """Exposures through the plates of an OAM decoder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from labctl.alignment.panels import place
 from labctl.arrays import Array, Levels
 from labctl.bench.rig import Rig
 from labctl.devices import Roi, SLMConfig
+from labctl.devices.camera import Work
 from labctl.measure.shots import Key, Shooter
 from labctl.networks.masks import Decoder
 from labctl.networks.oam_decoders import Design, plates
@@ -61,12 +62,17 @@ class PlateShooter(Shooter):
         self._plates = shown
 
     def take(
-        self, key: Key = (0,), then: Callable[[], None] | None = None, next_key: Key | None = None
+        self,
+        key: Key = (0,),
+        then: Work | None = None,
+        next_key: Key | None = None,
+        during: Work | None = None,
     ) -> Point:
         points = []
         for plate in self._plates:
             self.rig.display(plate, skip=self.rig.bench.devices)
-            points.append(super().take(key, then if plate is self._plates[-1] else None))
+            is_last = plate is self._plates[-1]
+            points.append(super().take(key, then, None, during) if is_last else super().take(key))
         first, last = points[0].frame, points[-1].frame
         pixels = np.concatenate([point.frame.pixels for point in points])
         frame = replace(first, pixels=pixels, end=last.end, roi=stacked_roi(first.roi, len(points)))

@@ -1,13 +1,14 @@
 """One exposure, with its random maps, and the checks that every frame goes through."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from labctl.arrays import Counts
+from labctl.arrays import Counts, Levels
 from labctl.bench.rig import Rig
 from labctl.clock import sleep_until
 from labctl.devices import CameraConfig, Presentations, Roi
+from labctl.devices.camera import Work
 from labctl.measure.random_phase import LEEWAY, Cycle
 from labctl.store.layout import Point
 
@@ -24,28 +25,43 @@ class Shooter:
         """The key of a cycle that was started early, and when its exposure is due."""
 
     def take(
-        self, key: Key = (0,), then: Callable[[], None] | None = None, next_key: Key | None = None
+        self,
+        key: Key = (0,),
+        then: Work | None = None,
+        next_key: Key | None = None,
+        during: Work | None = None,
     ) -> Point:
         """`key` seeds the maps. The flags say whether the frame is `stale` or had `few-maps`.
 
+        `during` may read a device in the exposure.
         `then` may change the bench. It is called when the exposure is over and has been verified.
         The maps of `next_key` start as this exposure ends, and settle during all that follows.
         """
         rig, cycle, maps, flags = self.rig, self.cycle, None, []
         shown: Presentations | None = None
 
+        coming: Levels | None = None
+
+        def prepare() -> None:
+            nonlocal coming
+            if cycle and next_key is not None:
+                coming = cycle.maps(rig.alignment, next_key)
+            if during:
+                during()
+
         def finish() -> None:
             nonlocal shown
             if cycle:
                 shown = rig.slm(cycle.role).stop_cycle()
-                self._ahead = None if next_key is None else (next_key, self._start(cycle, next_key))
+                if next_key is not None and coming is not None:
+                    self._ahead = next_key, self._start(cycle, coming)
             rig.verify()
             if then:
                 then()
 
         if cycle:
             sleep_until(rig.clock, self._due(cycle, key))
-        frame = rig.camera.capture(finish)
+        frame = rig.camera.capture(finish, prepare)
         if cycle and shown is not None:
             if cycle.is_short(shown, frame.start, frame.end):
                 flags.append("few-maps")
@@ -56,9 +72,9 @@ class Shooter:
         self._last = frame.pixels
         return Point(frame, flags=tuple(flags), maps=maps)
 
-    def _start(self, cycle: Cycle, key: Key) -> float:
+    def _start(self, cycle: Cycle, maps: Levels) -> float:
         slm = self.rig.slm(cycle.role)
-        slm.preload(cycle.maps(self.rig.alignment, key), cycle.cell)
+        slm.preload(maps, cycle.cell)
         return slm.start_cycle(cycle.interval) + cycle.lead
 
     def _due(self, cycle: Cycle, key: Key) -> float:
@@ -69,7 +85,7 @@ class Shooter:
         cycling = self.rig.slm(cycle.role).showing is None
         if ahead and cycling and ahead[0] == key and clock.now() <= ahead[1] + leeway:
             return ahead[1]
-        return self._start(cycle, key)
+        return self._start(cycle, cycle.maps(self.rig.alignment, key))
 
     def _is_repeat(self, pixels: Counts, full_scale: int) -> bool:
         """Noise never repeats, unless it is clipped away at either end of the range."""

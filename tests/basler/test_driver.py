@@ -90,6 +90,17 @@ def test_work_overlaps_the_readout_only_where_the_exposure_is_surely_over(settin
     assert frames_received == (0 if early else 1)
 
 
+@pytest.mark.parametrize("settings", [{}, {"global_shutter": True}, {"trigger": "Line1"}])
+def test_work_for_the_exposure_is_done_once_and_before_that_for_the_readout(settings):
+    with camera_rig(**settings) as rig:
+        rig.camera.open()
+        rig.camera.configure(0.002, ROI)
+        calls = []
+        rig.camera.capture(lambda: calls.append("readout"), lambda: calls.append("exposure"))
+        rig.camera.capture()
+    assert calls == ["exposure", "readout"]
+
+
 def test_a_failure_during_the_readout_leaves_no_frame_behind():
     with camera_rig(global_shutter=True) as rig:
         rig.camera.open()
