@@ -65,8 +65,8 @@ class Shooter:
         if cycle and shown is not None:
             if cycle.is_short(shown, frame.start, frame.end):
                 flags.append("few-maps")
-            during = shown.dwell(frame.start, frame.end) > 1e-9
-            maps = Presentations(shown.index[during], shown.time[during])
+            exposed = shown.dwell(frame.start, frame.end) > 1e-9
+            maps = Presentations(shown.index[exposed], shown.time[exposed])
         if self._is_repeat(frame.pixels, frame.full_scale):
             flags.append("stale")
         self._last = frame.pixels
