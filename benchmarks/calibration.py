@@ -86,7 +86,7 @@ def errors(flaws: int) -> dict[str, float]:
         }
 
 
-def measure(flaws: int, images: int, quick: bool) -> dict[str, float]:
+def measure(flaws: int, incoherent: bool, images: int, quick: bool) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as home:
         os.environ["LABCTL_HOME"] = home
         text = (LIBRARY / "afnn-adapt.yaml").read_text(encoding="utf-8")
@@ -103,7 +103,7 @@ def measure(flaws: int, images: int, quick: bool) -> dict[str, float]:
         first = run(protocol, parameters={"images": images}, progress=note)
         computing = sum(marks[n, "ready"] - marks[n] for n in range(3))
         row = accuracies(first, "coherent")
-        if not quick:
+        if incoherent and not quick:
             second = run("afnn-adapt", parameters={"images": images, "incoherence": 0.49})
             row |= accuracies(second, "incoherence 0.49")
         row |= errors(flaws) | costs(first, computing)
@@ -118,16 +118,20 @@ def main() -> None:
     parser.add_argument("--images", type=int, default=500)
     parser.add_argument("--jobs", type=int, default=2, help="seeds at once, each on one thread")
     parser.add_argument("--quick", action="store_true", help="only coherent light, and no waits")
+    parser.add_argument(
+        "--incoherent", type=int, help="how many seeds also run at 0.49, which takes as long again"
+    )
     options = parser.parse_args()
     seeds = options.seeds or seeds_of(
         options.commit or subprocess.check_output(["git", "rev-parse", "HEAD"], text=True), 10
     )
     os.environ["OMP_NUM_THREADS"] = "1"
     with ProcessPoolExecutor(options.jobs, get_context("spawn"), max_tasks_per_child=1) as pool:
-        rows = list(pool.map(partial(measure, images=options.images, quick=options.quick), seeds))
+        work = partial(measure, images=options.images, quick=options.quick)
+        rows = list(pool.map(work, seeds, [seed in seeds[: options.incoherent] for seed in seeds]))
     lines = [["SIMULATED", "least", "median", "most"]]
     for name in rows[0]:
-        values = [row[name] for row in rows]
+        values = [row[name] for row in rows if name in row]
         lines.append([name, *(f"{f(values):.4g}" for f in (min, median, max))])
     print(table(lines))
 
