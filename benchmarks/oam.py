@@ -1,7 +1,7 @@
 """The OAM network's figures that no dry run gives: its model on all of MNIST, and the fork grating.
 
-python benchmarks/oam.py                  the shipped masks
-python benchmarks/oam.py --epochs 12      trains five layers, ten layers and no kernel alike
+python benchmarks/oam.py                    the shipped masks
+python benchmarks/oam.py --case no-kernel   trains that case as the shipped masks were
 """
 
 import argparse
@@ -31,8 +31,8 @@ CASES = {"five-layers": (5, "complex"), "ten-layers": (10, "complex"), "no-kerne
 ORDERS = list(range(-20, 21))
 
 
-def shipped(protocol: str) -> tuple[Bench, Masks]:
-    ((bench, recipe),) = trainings(protocol).values()
+def shipped(protocol: str, **parameters: object) -> tuple[Bench, Masks]:
+    ((bench, recipe),) = trainings(protocol, **parameters).values()
     return bench, ready_masks(bench, recipe)
 
 
@@ -72,6 +72,9 @@ def describe_shipped() -> None:
         share = output_spectra(bench, masks, inputs, orders).sum(1).mean()
         print(f"  {share:.0%} of the last layer's light is in its orders, over all radial modes")
 
+    hardened = accuracy(*shipped("oam-encode", harden=True), load_dataset("mnist"))
+    print(f"oam-encode, hardened: {hardened}")
+
     _, masks = shipped("oam-encode")
     test = load_dataset({"name": "mnist", "count": 100})
     digits = [np.kron(test.images[test.labels == n][0], np.ones((2, 2))) for n in range(10)]
@@ -95,13 +98,13 @@ def describe_shipped() -> None:
     print("Power lost at a layer three waists wide:", ", ".join(losses))
 
 
-def compare(cases: list[str], epochs: float) -> None:
+def compare(cases: list[str], epochs: float | None) -> None:
     ((five, recipe),) = trainings("oam-encode").values()
     test = load_dataset("mnist")
     for name in cases:
         layers, kernel = CASES[name]
         bench, began = with_layers(five, layers), time.process_time()
-        change = {"epochs": epochs, "kernel": kernel}
+        change = {"epochs": epochs or recipe.epochs, "kernel": kernel}
         masks = training.train(bench, recipe.model_copy(update=change))
         seconds = time.process_time() - began
         print(f"{name}: {accuracy(bench, masks, test)}, after {seconds:.0f} s of CPU", flush=True)
@@ -111,12 +114,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("--epochs", type=float, help="train for this long")
-    parser.add_argument("--case", action="append", choices=CASES, help="all by default")
+    parser.add_argument("--epochs", type=float, help="train for this long instead")
+    parser.add_argument("--case", action="append", choices=CASES, help="may be given several times")
     options = parser.parse_args()
-    if options.epochs:
+    if options.case or options.epochs:
         compare(options.case or list(CASES), options.epochs)
-    elif options.case:
-        parser.error("--case goes with --epochs")
     else:
         describe_shipped()

@@ -1,6 +1,7 @@
 """Calibrates flawed twins of the OAM bench from a cold start, and runs `oam-link` on each.
 
     python benchmarks/oam_calibration.py 11 12 13 14 15
+    python benchmarks/oam_calibration.py --encode 11 12    the five-layer bench and `oam-encode`
 
 Each argument is a flaw seed. Errors are against the twin's hidden truth.
 """
@@ -22,28 +23,39 @@ from hidden_truth import table_error
 from true_chain import coupled_phase_error, placement_errors
 
 
-def link_accuracy(flaws: int, images: int, out: str) -> float:
+def accuracy(protocol: str, flaws: int, out: str, **parameters: object) -> float:
     """In per cent. A run that stops before it has read its images has none right."""
-    few = {"images": images, "pictures": 1}
     try:
-        run = labctl.run("oam-link", dry_run=True, flaws=flaws, out=out, parameters=few)
+        run = labctl.run(protocol, dry_run=True, flaws=flaws, out=out, parameters=parameters)
     except MeasurementError as error:
         print(f"flaws {flaws}: {error}", file=sys.stderr)
         run = labctl.open_run(error.run)
     return 100 * run.results[0]["accuracy"] if run.results else 0.0
 
 
-def calibrate(flaws: int) -> Report:
+def link_accuracy(flaws: int, images: int, out: str) -> float:
+    return accuracy("oam-link", flaws, out, images=images, pictures=1)
+
+
+def calibrate(bench: str, flaws: int) -> Report:
     try:
-        return labctl.calibrate(bench="oam", dry_run=True, flaws=flaws)
+        return labctl.calibrate(bench=bench, dry_run=True, flaws=flaws)
     except MeasurementError as error:
         print(f"flaws {flaws}: {error}", file=sys.stderr)
         return error.report
 
 
-def measure(flaws: int, images: int, uncalibrated: int, out: str) -> dict[str, float]:
+def measure_encode(flaws: int, images: int, out: str) -> dict[str, float]:
+    report = calibrate("oam-five-layers", flaws)
+    return {
+        f"{name}, of {images} (%)": accuracy("oam-encode", flaws, out, images=images, harden=harden)
+        for name, harden in (("as trained", False), ("hardened", True))
+    } | {"results that failed": sum(not outcome.passed for outcome in report.outcomes)}
+
+
+def measure_link(flaws: int, images: int, uncalibrated: int, out: str) -> dict[str, float]:
     row = {f"uncalibrated, of {uncalibrated} (%)": link_accuracy(flaws, uncalibrated, out)}
-    report = calibrate(flaws)
+    report = calibrate("oam", flaws)
     row[f"calibrated, of {images} (%)"] = link_accuracy(flaws, images, out)
     with labctl.open_bench("oam", dry_run=True, flaws=flaws) as rig:
         twin, alignment = rig.backend.twin, rig.alignment
@@ -67,11 +79,15 @@ def main() -> None:
     parser.add_argument("seeds", nargs="+", type=int)
     parser.add_argument("--images", type=int, default=300, help="test images after calibration")
     parser.add_argument("--uncalibrated", type=int, default=60, help="test images before it")
+    parser.add_argument("--encode", action="store_true", help="run `oam-encode` instead")
     options, rows = parser.parse_args(), []
     for seed in options.seeds:
         with tempfile.TemporaryDirectory() as home:
             os.environ["LABCTL_HOME"] = home
-            rows.append(measure(seed, options.images, options.uncalibrated, home))
+            if options.encode:
+                rows.append(measure_encode(seed, options.images, home))
+            else:
+                rows.append(measure_link(seed, options.images, options.uncalibrated, home))
         print(f"flaws {seed}: {rows[-1]}", file=sys.stderr)
     lines = [["SIMULATED", *map(str, options.seeds), "median"]]
     for name in rows[0]:

@@ -74,7 +74,7 @@ def _clusters(run: Run, step: StepRecord) -> Chart:
         for key in ("found", "false_alarms")
         if key in result
     ]
-    caption = "Principal components of each image's shares of the orders."
+    caption = "Principal components of each spectrum's distances from the normal classes' targets."
     return Chart(f"clusters {step.index + 1}", f"Anomalies: {', '.join(rates)}", draw, caption)
 
 

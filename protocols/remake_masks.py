@@ -1,4 +1,4 @@
-"""Trains the masks that the shipped protocols ask for by default, so that they need no training.
+"""Trains the masks that the shipped protocols ask for, so that they need no training.
 
 python -m labctl.protocols.remake_masks [--all] [PROTOCOL ...]
 """
@@ -18,12 +18,15 @@ from labctl.networks.recipe import AnyRecipe
 from . import LIBRARY
 from .upload import UploadMasks
 
+Trainings = dict[str, tuple[Bench, AnyRecipe]]
 PREFIX = "trained-"
+VARIANTS = {"oam-encode": [{"harden": True}]}
+"""Parameters whose masks are shipped beside the defaults'."""
 
 
-def trainings(protocol: str) -> dict[str, tuple[Bench, AnyRecipe]]:
+def trainings(protocol: str, **parameters: Any) -> Trainings:
     """What a protocol trains, by the name of the file in which it is shipped."""
-    job = make_job(LIBRARY / f"{protocol}.yaml", None, "dry-run", None, {})
+    job = make_job(LIBRARY / f"{protocol}.yaml", None, "dry-run", None, parameters)
     bench, found = job.backend.bench, {}
 
     def note(call: Call) -> Mapping[str, Any]:
@@ -37,11 +40,20 @@ def trainings(protocol: str) -> dict[str, tuple[Bench, AnyRecipe]]:
     return found
 
 
+def shipped_trainings(protocols: Sequence[str]) -> Trainings:
+    return {
+        file: what
+        for name in protocols
+        for parameters in [{}, *VARIANTS.get(name, ())]
+        for file, what in trainings(name, **parameters).items()
+    }
+
+
 def remake(protocols: Sequence[str], *, again: bool) -> None:
     """Without names, serves every protocol and removes the masks that none of them asks for."""
     folder = LIBRARY / "masks"
     names = protocols or sorted(path.stem for path in LIBRARY.glob("*.yaml"))
-    wanted = {file: what for name in names for file, what in trainings(name).items()}
+    wanted = shipped_trainings(names)
     for file, (bench, recipe) in wanted.items():
         if again or not (folder / file).exists():
             began, cpu = time.perf_counter(), time.process_time()

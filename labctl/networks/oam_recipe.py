@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from labctl.bench.config import Bench
 from labctl.errors import InputError
+from labctl.files.model import Model
 from labctl.networks import oam_decoders
 from labctl.networks.common_recipe import Recipe
 from labctl.networks.encoding import block_size
@@ -37,6 +38,23 @@ Picture = Annotated[
 ]
 
 
+class Hardening(Model):
+    """A gentle second training of the layers. The defaults suit what calibration leaves."""
+
+    epochs: Annotated[float, Field(gt=0, le=10_000)] = 14
+    """Passes over the images."""
+    rate: Annotated[float, Field(gt=0, le=10)] = 0.08
+    """The peak learning rate."""
+    jitter: Annotated[Offset, Field(ge=0)] = 4e-6
+    """The displacement of each layer and the decoder, rms."""
+    stray: Annotated[Share, Field(le=0.5)] = 0.035
+    """The share of unmodulated light at each layer, and up to which dark pixels leak."""
+    noise: Share = 0.3
+    """Noise on each region's power, rms, as a share of the mean region's."""
+    efficiency: Annotated[float, Field(ge=0, le=100)] = 0.08
+    """How much light in the regions counts against accuracy."""
+
+
 class OamRecipe(Recipe):
     """A kernel that convolves the spectrum of OAM, phase layers, and a decoder."""
 
@@ -59,8 +77,9 @@ class OamRecipe(Recipe):
     """How many radial modes of each order the spiral plates or the sorter read."""
     pictures: tuple[Picture, ...] | None = None
     """For a hologram, each class's picture: rows of # for a dot and . for none."""
-    loss: Literal["power", "field"] = "power"
-    """Cross-entropy on what the decoder reads, or the squared error from Laguerre-Gauss modes."""
+    loss: Literal["power", "field", "one-class"] = "power"
+    """Cross-entropy on what the decoder reads, the squared error from Laguerre-Gauss modes, or
+    for `find_anomalies` a loss that lets only the classes' own images give their spectra."""
     purity: Annotated[float, Field(ge=0, le=100)] = 0.1
     """How much the targets' share of the decoder's light counts against accuracy."""
     pixel: Length | None = None
@@ -78,6 +97,14 @@ class OamRecipe(Recipe):
     stray: Annotated[Share, Field(le=0.5)] = 0.0
     """The share of unmodulated light that they learn to bear at each layer, and up to which the
     input's dark pixels may leak."""
+    harden: Hardening | None = None
+    """Trains on with flaws, which a deep network learns badly from the start. `true` takes
+    defaults."""
+
+    @field_validator("harden", mode="before")
+    @classmethod
+    def _switch(cls, value: object) -> object:
+        return {} if value is True else None if value is False else value
 
     @model_validator(mode="after")
     def _keys_fit_together(self) -> Self:
@@ -91,6 +118,12 @@ class OamRecipe(Recipe):
         if any("#" not in "".join(picture) for picture in self.pictures or ()):
             raise ValueError("every picture needs at least one #")
         return self
+
+    @property
+    def stages(self) -> list[Self]:
+        """The trainings that follow one another."""
+        first = self.model_copy(update={"harden": None})
+        return [first, first.model_copy(update=dict(self.harden))] if self.harden else [first]
 
     def targets(self, classes: Sequence[str]) -> dict[str, tuple[int, ...]]:
         if len(classes) < 2:

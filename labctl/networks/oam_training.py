@@ -20,6 +20,7 @@ from labctl.networks.oam import (
     kernel_grid,
 )
 from labctl.networks.oam_geometry import OamGeometry
+from labctl.networks.oam_outliers import OneClassLoss, WithOutliers
 from labctl.networks.oam_recipe import OamRecipe, oam_geometry_for
 from labctl.networks.readout import order_members, target_spectra
 from labctl.optics.modes import laguerre_gauss, oam_spectrum
@@ -73,6 +74,29 @@ def train_oam(
     start: Masks | None = None,
 ) -> Masks:
     """From `start`, only the layers are trained further."""
+    masks, done = start, 0
+    total = sum(stage.steps(len(inputs)) for stage in recipe.stages)
+
+    def report(step: int, _: int) -> None:
+        if progress:
+            progress(done + step, total)
+
+    for stage in recipe.stages:
+        masks = _train_stage(geometry, stage, info, inputs, labels, report, masks)
+        done += stage.steps(len(inputs))
+    assert masks is not None
+    return masks
+
+
+def _train_stage(
+    geometry: OamGeometry,
+    recipe: OamRecipe,
+    info: MaskInfo,
+    inputs: Array,
+    labels: Array,
+    progress: Progress,
+    start: Masks | None,
+) -> Masks:
     targets = list(recipe.targets(info.classes).values())
     kernel: nn.Module
     if start is None:
@@ -86,7 +110,9 @@ def train_oam(
     network = OamNetwork(geometry, recipe, info, kernel, phases)
     model: nn.Module = network
     loss: nn.Module = PowerLoss(info, recipe)
-    if recipe.loss == "field":
+    if recipe.loss == "one-class":
+        model, loss = WithOutliers(network), OneClassLoss(info, recipe.efficiency)
+    elif recipe.loss == "field":
         x, waist = network.grid, recipe.mode_waist(geometry)
         sign = geometry.handedness(len(geometry.layers))
         modes = [

@@ -203,4 +203,5 @@ def training_seconds(bench: Bench, recipe: AnyRecipe) -> float:
     """`seconds` for any kind of network."""
     if isinstance(recipe, FourierRecipe):
         return seconds(recipe)
-    return 10 + recipe.expected_steps * step_seconds(oam_geometry_for(bench, recipe), recipe)
+    step = step_seconds(oam_geometry_for(bench, recipe), recipe)
+    return sum(10 + stage.expected_steps * step for stage in recipe.stages)

@@ -6,7 +6,7 @@ parameters:
   normal: {name: fashion-mnist, split: train, classes: [trouser, sneaker]}
   unknown: {name: fashion-mnist, count: 400, classes: [trouser, sneaker, bag, pullover]}
   targets: [[-9, -6, -3], [3, 6, 9]]  # The orders of each normal class.
-  exposure: 1 s  # These masks trade light for purity.
+  exposure: 1 s  # These masks trade light for tight clusters.
   seed: 0
 
 steps:
@@ -16,11 +16,10 @@ steps:
         dataset: $normal
         orders: $targets
         decoder: fork
-        epochs: 20
-        # Tight clusters matter more here than light does.
-        purity: 10
-        efficiency: 0
-        noise: 0
+        loss: one-class
+        epochs: 30
+        rate: 0.2
+        efficiency: 0.15
   - find_anomalies:
       dataset: $unknown
       exposure: $exposure

@@ -7,6 +7,7 @@ parameters:
   classes: null
   folder: null
   epochs: 45
+  harden: false  # Set it for any bench with flaws. It costs a little accuracy on one without.
   images: 200
   exposure: 10 ms
   seed: 0
@@ -27,6 +28,7 @@ steps:
         efficiency: 0.02
         purity: 0.01
         noise: 0
+        harden: $harden
   - classify:
       dataset: {name: $dataset, classes: $classes, folder: $folder, count: $images}
       exposure: $exposure

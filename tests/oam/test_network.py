@@ -128,17 +128,45 @@ def test_a_class_shares_its_light_among_several_orders(file, bench):
     np.testing.assert_allclose(means, expected, atol=0.15)
 
 
-def test_masks_trained_with_jitter_bear_a_displaced_layer(file, bench, masks):
-    def errors(masks):
-        network, wrong = exact_network(bench, masks), []
-        for layer, shift in product(network.layers, (-100e-6, 100e-6)):
-            centred, layer.pixels = layer.pixels, layer.pixels + shift
-            wrong.append(network(torch.tensor(INPUTS)).argmax(1).numpy() != TEST.labels)
-            layer.pixels = centred
-        return np.mean(wrong)
+def errors_when_displaced(bench, masks):
+    network, wrong = exact_network(bench, masks), []
+    for layer, shift in product(network.layers, (-100e-6, 100e-6)):
+        centred, layer.pixels = layer.pixels, layer.pixels + shift
+        wrong.append(network(torch.tensor(INPUTS)).argmax(1).numpy() != TEST.labels)
+        layer.pixels = centred
+    return np.mean(wrong)
 
+
+def test_masks_trained_with_jitter_bear_a_displaced_layer(file, bench, masks):
     tolerant = labctl.train(RECIPE | {"jitter": "50 um", "epochs": 20}, bench=file)
-    assert errors(tolerant) < errors(masks) / 2
+    assert errors_when_displaced(bench, tolerant) < errors_when_displaced(bench, masks) / 2
+
+
+def test_hardening_goes_on_from_the_same_masks_with_flaws(file, bench, masks):
+    harden, told = {"jitter": "50 um", "epochs": 20, "rate": 0.2}, []
+    hardened = labctl.train(
+        RECIPE | {"harden": harden}, bench=file, progress=lambda *steps: told.append(steps)
+    )
+    assert errors_when_displaced(bench, hardened) < errors_when_displaced(bench, masks) / 2
+    np.testing.assert_allclose(hardened.amplitudes["input"], masks.amplitudes["input"], atol=1e-6)
+    assert told == [(n + 1, len(told)) for n in range(len(told))]
+
+
+def test_the_one_class_loss_keeps_an_unseen_class_from_the_targets(file, bench):
+    def distances(masks, *classes):
+        images = load_dataset({"name": "fashion-mnist-sample", "classes": classes}).images
+        powers = training.predict(bench, masks, images)
+        amplitudes = np.sqrt(powers / powers.sum(1, keepdims=True))
+        targets = np.sqrt(np.kron(np.eye(2), [0.5, 0.5]))
+        return np.linalg.norm(amplitudes[:, None] - targets, axis=2).min(1)
+
+    normal = {"name": "fashion-mnist-sample", "classes": ["trouser", "sneaker"]}
+    recipe = {"dataset": normal, "orders": [[-3, -1], [1, 3]], "loss": "one-class", "epochs": 60}
+    masks = labctl.train(RECIPE | recipe, bench=file)
+    coats = distances(masks, "coat")
+    assert np.quantile(coats, 0.1) > np.quantile(distances(masks, "trouser", "sneaker"), 0.9)
+    # Pulling alone leaves them far nearer than this.
+    assert np.median(coats) > 0.45
 
 
 def test_flaws_are_drawn_only_in_training(bench):

@@ -95,7 +95,7 @@ def test_anomalies_are_found_among_the_shipped_classes():
     alarms = np.isin([extra["image"] for extra in points.extras], row["alarms"])
     assert row["found"] == pytest.approx(alarms[abnormal].mean())
     assert row["false_alarms"] == pytest.approx(alarms[~abnormal].mean())
-    assert row["found"] > 0.5 > 0.2 > row["false_alarms"]
+    assert row["found"] > 0.85 > 0.15 > row["false_alarms"]
     assert (run.folder / "summary.png").is_file()
 
 
@@ -121,6 +121,15 @@ def test_clustering_names_each_cluster_by_the_nearest_target():
     spectra = centres[truth] * rng.lognormal(0, 0.15, (60, 4)) * rng.uniform(1, 50, (60, 1))
     targets = np.array([[0.5, 0.5, 0, 0], [0, 0, 0.5, 0.5]])
     assert find_anomalies(spectra, targets).classes.tolist() == truth.tolist()
+
+
+def test_a_few_abnormal_spectra_on_all_sides_make_one_cluster():
+    targets, rng = np.kron(np.eye(2), [1 / 3] * 3), np.random.default_rng(0)
+    normal = (targets[np.arange(200) % 2] + 0.001) * rng.lognormal(0, 0.15, (200, 6))
+    # Each has nearly all of its light in one order, so no two are alike.
+    abnormal = np.eye(6) + 0.02
+    classes = find_anomalies(np.vstack([normal, abnormal]), targets).classes
+    assert classes.tolist() == [0, 1] * 100 + [ABNORMAL] * 6
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from small_bench import AFNN, dry_run, write_protocol
 import labctl
 from labctl.engine.library import shipped_protocols
 from labctl.protocols import LIBRARY
-from labctl.protocols.remake_masks import PREFIX, trainings
+from labctl.protocols.remake_masks import PREFIX, shipped_trainings
 from labctl.reports.gather import headline
 from labctl.reports.text import findings
 
@@ -23,7 +23,7 @@ def test_a_shipped_protocol_needs_no_download_and_no_training(name, tmp_path):
 
 
 def test_the_shipped_masks_are_those_that_the_protocols_ask_for():
-    wanted = {file for name in shipped_protocols() for file in trainings(name)}
+    wanted = set(shipped_trainings(list(shipped_protocols())))
     assert {path.name for path in LIBRARY.glob(f"masks/{PREFIX}*")} == wanted
 
 
