@@ -76,7 +76,7 @@ def take_speckles(taker: Taker, parts: FourF, screens: int) -> Speckles:
     patterns = _blocks(taker, parts, screens * PATTERNS_PER_SCREEN)
     taker.load(parts.dmd, patterns)
     levels = [_screen(taker, parts, grids, n) for n in range(screens)]
-    _expose(taker, parts, grids, patterns[0], levels[0])
+    _expose(taker, parts, grids, patterns[0])
     seen = taker.in_frame(
         parts.on_camera(alignment, np.stack(np.meshgrid(*[grids.camera] * 2), -1))
     )
@@ -114,17 +114,22 @@ def _screen(taker: Taker, parts: FourF, grids: Grids, n: int) -> Levels:
     """A lens of either sign, and bumps. Together they move rays by a tenth of the lit square."""
     from scipy.ndimage import gaussian_filter
 
-    size, pitch = len(grids.pixels), parts.geometry.mask_pitch
-    slope = 2 * np.pi * pitch * 0.06 * _LIT * parts.field / parts.lever
+    size = len(grids.pixels)
     bumps = gaussian_filter(taker.rng.standard_normal((size, size)), size / (12, 24)[n // 2 % 2])
+    return _lens(taker, parts, grids, (-1) ** n, bumps / np.diff(bumps).std())
+
+
+def _lens(
+    taker: Taker, parts: FourF, grids: Grids, strength: float, bumps: Array | float = 0.0
+) -> Levels:
+    size, pitch, alignment = len(grids.pixels), parts.geometry.mask_pitch, taker.alignment
+    slope = 2 * np.pi * pitch * 0.06 * _LIT * parts.field / parts.lever
     u = centres(size, 1.0)
-    phase = slope * (
-        bumps / np.diff(bumps).std() + (-1) ** n * 1.6 * (u**2 + u[:, None] ** 2) / size
-    )
-    return parts.stop(taker.alignment, taker.alignment.axis(parts.fourier), size * pitch / 2, phase)
+    phase = slope * (bumps + strength * 1.6 * (u**2 + u[:, None] ** 2) / size)
+    return parts.stop(alignment, alignment.axis(parts.fourier), size * pitch / 2, phase)
 
 
-def _expose(taker: Taker, parts: FourF, grids: Grids, pattern: Pattern, screen: Levels) -> None:
+def _expose(taker: Taker, parts: FourF, grids: Grids, pattern: Pattern) -> None:
     """Sets the camera up, and makes sure that each panel does what the model will assume."""
     alignment, half = taker.alignment, float(grids.camera[-1])
     stop = parts.stop(alignment, alignment.axis(parts.fourier), float(grids.pixels[-1]))
@@ -138,7 +143,8 @@ def _expose(taker: Taker, parts: FourF, grids: Grids, pattern: Pattern, screen: 
         taker.show({parts.fourier: stop, parts.diffuser: striped})
         if taker.take().sum() > 0.9 * sharp.sum():
             raise causes.wrong_panel(parts.diffuser, "fine stripes on it do not darken the image")
-    taker.show({parts.fourier: screen})
+    # A random screen would not do: its bumps may happen to keep the light inside.
+    taker.show({parts.fourier: _lens(taker, parts, grids, 4)})
     blurred = taker.take(may_saturate=True)
     before, after = (frame[~inside].sum() / frame.sum() for frame in (sharp, blurred))
     if after < before + 0.01:
