@@ -22,9 +22,20 @@ def query(folder: Path, statement: str, *values: Any) -> list[Any]:
     path = folder / DATABASE
     # Unlike `Path.as_uri`, an empty authority also works for network shares.
     address = "file://" + path.as_uri().removeprefix("file:").replace("///", "/", 1)
-    try:
-        with closing(sqlite3.connect(address + "?mode=ro", uri=True, timeout=10)) as db:
+
+    def rows(option: str) -> list[Any]:
+        with closing(sqlite3.connect(f"{address}?{option}", uri=True, timeout=10)) as db:
             return db.execute(statement, values).fetchall()
+
+    try:
+        try:
+            return rows("mode=ro")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_READONLY_ROLLBACK:
+                raise
+        # The writer died as it switched its log on or off. The journal that it left, which only a
+        # writer can clear, concerns one flag in the header, and every row is in the file.
+        return rows("immutable=1")
     except sqlite3.Error as error:
         raise InputError(f"{path}: cannot be read ({error}). Copy the whole run folder") from None
 

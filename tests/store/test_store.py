@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import sqlite3
 from contextlib import closing
 from pathlib import Path
 
@@ -75,6 +76,20 @@ def test_a_cut_frame_file_is_named(writer):
 def test_a_copy_taken_while_writing_holds_every_point(writer, tmp_path):
     copy = labctl.open_run(shutil.copytree(writer.folder, tmp_path / "copy"))
     assert (len(copy.points), copy.status) == (5, "killed")
+
+
+def test_a_run_that_was_killed_as_it_switched_its_log_opens_and_goes_on(writer, tmp_path):
+    writer.close()
+    # That switch changes the header alone, under a rollback journal, and so does this.
+    with closing(sqlite3.connect(writer.folder / "run.sqlite", isolation_level=None)) as db:
+        db.executescript("PRAGMA synchronous = OFF; BEGIN; PRAGMA user_version = 1")
+        killed = shutil.copytree(writer.folder, tmp_path / "killed")
+    assert (killed / "run.sqlite-journal").stat().st_size
+    run = labctl.open_run(killed)
+    assert (run.status, len(run.points)) == ("killed", 5)
+    with closing(RunWriter(killed)) as again:
+        again.add_point(0, 5, point(5), 5)
+    assert np.asarray(run.frames)[:, 0, 0].tolist() == [0, 1, 2, 3, 4, 5]
 
 
 def test_runs_never_share_a_folder(tmp_path):
