@@ -20,7 +20,7 @@ from .upload import UploadMasks
 
 Trainings = dict[str, tuple[Bench, AnyRecipe]]
 PREFIX = "trained-"
-VARIANTS = {"oam-encode": [{"harden": True}]}
+VARIANTS: dict[str, list[dict[str, Any]]] = {"oam-encode": [{"harden": True}]}
 """Parameters whose masks are shipped beside the defaults'."""
 
 
@@ -44,7 +44,7 @@ def shipped_trainings(protocols: Sequence[str]) -> Trainings:
     return {
         file: what
         for name in protocols
-        for parameters in [{}, *VARIANTS.get(name, ())]
+        for parameters in [{}, *VARIANTS.get(name, [])]
         for file, what in trainings(name, **parameters).items()
     }
 
