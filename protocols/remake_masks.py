@@ -33,6 +33,7 @@ def trainings(protocol: str, **parameters: Any) -> Trainings:
         if call.name == "upload_masks" and call.arguments.get("train") is not None:
             recipe = call.document.validate(UploadMasks, call.arguments, call.at).train
             assert recipe is not None
+            recipe = recipe.decided(calibrated=False)
             found[f"{PREFIX}{training.cache_key(bench, recipe)[:12]}.npz"] = bench, recipe
         return {}
 

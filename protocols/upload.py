@@ -51,7 +51,14 @@ class UploadMasks(MaskSource):
         return self
 
 
+def _decided(args: UploadMasks, outlook: Outlook) -> UploadMasks:
+    calibrated = bool(outlook.alignment.calibrations or outlook.unmeasured)
+    train = args.train and args.train.decided(calibrated=calibrated)
+    return args.model_copy(update={"train": train})
+
+
 def _plan(args: UploadMasks, outlook: Outlook) -> Plan:
+    args = _decided(args, outlook)
     plan = _plan_nominal(args, outlook)
     if args.adapt is None:
         return plan
@@ -110,7 +117,7 @@ def _showing(info: MaskInfo, outlook: Outlook, inputs: dict[str, str]) -> Plan:
 
 
 def _run(args: UploadMasks, session: Session) -> Result:
-    rig = session.rig
+    rig, args = session.rig, _decided(args, session.outlook)
 
     def report(done: int, steps: int, *_: object) -> None:
         if done % 20 == 0:

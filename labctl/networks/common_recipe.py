@@ -1,7 +1,7 @@
 """The part of a recipe that does not depend on the kind of network."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field, field_validator
 
@@ -49,6 +49,10 @@ class Recipe(Model):
     @classmethod
     def _training_images(cls, spec: DatasetSpec) -> DatasetSpec:
         return training_spec(spec)
+
+    def decided(self, *, calibrated: bool) -> Self:
+        """With whatever is `auto` settled. A bench that needed calibrating has flaws."""
+        return self
 
     def steps(self, images: int) -> int:
         return math.ceil(self.epochs * math.ceil(images / self.batch))

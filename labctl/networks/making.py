@@ -28,6 +28,7 @@ def train(
 ) -> Masks:
     """Train masks for a bench. The recipe has the keys of `train:` in a protocol."""
     checked = Document("the recipe", Path.cwd()).validate(_Request, {"recipe": recipe or {}}).recipe
+    checked = checked.decided(calibrated=False)
     return training.train(load_bench(find_bench(bench, "dry-run")), checked, progress)
 
 

@@ -97,9 +97,9 @@ class OamRecipe(Recipe):
     stray: Annotated[Share, Field(le=0.5)] = 0.0
     """The share of unmodulated light that they learn to bear at each layer, and up to which the
     input's dark pixels may leak."""
-    harden: Hardening | None = None
+    harden: Hardening | Literal["auto"] | None = None
     """Trains on with flaws, which a deep network learns badly from the start. `true` takes
-    defaults."""
+    defaults, and so does `auto` in a run that uses calibrations."""
 
     @field_validator("harden", mode="before")
     @classmethod
@@ -123,7 +123,14 @@ class OamRecipe(Recipe):
     def stages(self) -> list[Self]:
         """The trainings that follow one another."""
         first = self.model_copy(update={"harden": None})
-        return [first, first.model_copy(update=dict(self.harden))] if self.harden else [first]
+        if not isinstance(self.harden, Hardening):
+            return [first]
+        return [first, first.model_copy(update=dict(self.harden))]
+
+    def decided(self, *, calibrated: bool) -> Self:
+        if self.harden != "auto":
+            return self
+        return self.model_copy(update={"harden": Hardening() if calibrated else None})
 
     def targets(self, classes: Sequence[str]) -> dict[str, tuple[int, ...]]:
         if len(classes) < 2:

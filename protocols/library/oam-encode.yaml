@@ -7,7 +7,7 @@ parameters:
   classes: null
   folder: null
   epochs: 45
-  harden: false  # Set it for any bench with flaws. It costs a little accuracy on one without.
+  harden: auto  # On a calibrated bench, takes masks that bear the flaws that are left.
   images: 200
   exposure: 10 ms
   seed: 0

@@ -38,6 +38,14 @@ def drawn(run):
 def test_encode_reads_digits():
     run = dry_run("oam-encode", images=3)
     assert run.points.predictions.tolist() == list("721")
+    assert run.steps[0].result["training"]["recipe"]["harden"] is None
+
+
+def test_encode_takes_hardened_masks_once_the_bench_is_calibrated():
+    labctl.calibrate(["power"], bench="oam-five-layers", dry_run=True)
+    assert labctl.check("oam-encode", dry_run=True).computing == 0
+    run = dry_run("oam-encode", images=1)
+    assert run.steps[0].result["training"]["recipe"]["harden"]["stray"] > 0
 
 
 def test_encode_trains_on_ten_classes_of_a_local_emnist(tmp_path, monkeypatch):
