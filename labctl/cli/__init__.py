@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that all start quickly."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -43,4 +45,6 @@ def _options(
 
 
 def main() -> None:
+    # Everything is closed by then, and a last collection would add a tenth to a short command.
+    atexit.register(gc.freeze)
     app(prog_name="labctl")
