@@ -14,7 +14,7 @@ from labctl.engine.step import Outlook, Plan, Result, Step
 from labctl.errors import InputError, MeasurementError
 from labctl.files.model import Model
 from labctl.measure.random_phase import RandomPhase, plan_cycle
-from labctl.measure.reading import dark_limits
+from labctl.measure.reading import dark_limits, total_counts
 from labctl.measure.shots import Shooter, frame_bytes, shot_seconds
 from labctl.optics.patterns import TestPattern
 from labctl.safety.limits import check_irradiance
@@ -122,9 +122,7 @@ def _run(args: Capture, session: Session) -> Result:
 
     def take(n: int) -> Point:
         point = shooter.take(session.key(n))
-        pixels = point.frame.pixels
-        # A column's sum fits 32 bits, which are added several times as fast as 64.
-        peak, total = int(pixels.max()), int(pixels.sum(0, "u4").sum(dtype="u8"))
+        peak, total = int(point.frame.pixels.max()), total_counts(point.frame.pixels)
         dark = ("dark",) * (peak < least_peak and total < least_sum)
         return replace(point, flags=point.flags + dark, extra={"peak": peak, "sum": total})
 

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import model_validator
 
 from labctl.alignment.panels import mask_levels
 from labctl.bench.config import Bench
@@ -12,6 +12,7 @@ from labctl.datasets import load_dataset
 from labctl.engine.session import Session
 from labctl.engine.step import Outlook, Plan, Result, Step
 from labctl.errors import InputError
+from labctl.files.model import SWITCH
 from labctl.networks import adapting, recipe, training
 from labctl.networks.adapting import Adaptation
 from labctl.networks.making import ready_masks
@@ -29,13 +30,8 @@ class UploadMasks(MaskSource):
 
     train: AnyRecipe | None = None
     """What to train, in place of a file. The same training is never done twice."""
-    adapt: Adaptation | None = None
+    adapt: Annotated[Adaptation | None, SWITCH] = None
     """Fine-tunes the masks for the bench that `bench-model` measured. `true` takes defaults."""
-
-    @field_validator("adapt", mode="before")
-    @classmethod
-    def _switch(cls, value: object) -> object:
-        return {} if value is True else None if value is False else value
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

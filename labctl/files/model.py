@@ -20,6 +20,10 @@ class Model(BaseModel):
     )
 
 
+SWITCH = BeforeValidator(lambda value: {} if value is True else None if value is False else value)
+"""For an optional group of keys: `true` takes their defaults, and `false` leaves it out."""
+
+
 class Typed(str):
     """Text from outside the file, such as an option. As a path, it starts at its own folder."""
 

@@ -25,10 +25,15 @@ def dark_noise(background: Frame) -> float:
     return max(1.48 * float(np.median(steps)), 0.5) if steps.size else 0.5
 
 
+def total_counts(pixels: Counts) -> int:
+    # A column's sum fits 32 bits, which are added several times as fast as 64.
+    return int(pixels.sum(0, "u4").sum(dtype="u8"))
+
+
 def dark_limits(background: Frame) -> tuple[float, float]:
     """The peak and the sum of a frame, one of which any light on it should pass."""
     pixels, margin = background.pixels, _LEAST_SIGNAL * dark_noise(background)
-    return int(pixels.max()) + margin / 2, int(pixels.sum(dtype="u8")) + margin * pixels.size**0.5
+    return int(pixels.max()) + margin / 2, total_counts(pixels) + margin * pixels.size**0.5
 
 
 @dataclass(frozen=True)

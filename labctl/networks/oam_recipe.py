@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from labctl.bench.config import Bench
 from labctl.errors import InputError
-from labctl.files.model import Model
+from labctl.files.model import SWITCH, Model
 from labctl.networks import oam_decoders
 from labctl.networks.common_recipe import Recipe
 from labctl.networks.encoding import block_size
@@ -97,14 +97,9 @@ class OamRecipe(Recipe):
     stray: Annotated[Share, Field(le=0.5)] = 0.0
     """The share of unmodulated light that they learn to bear at each layer, and up to which the
     input's dark pixels may leak."""
-    harden: Hardening | Literal["auto"] | None = None
+    harden: Annotated[Hardening | Literal["auto"] | None, SWITCH] = None
     """Trains on with flaws, which a deep network learns badly from the start. `true` takes
     defaults, and so does `auto` in a run that uses calibrations."""
-
-    @field_validator("harden", mode="before")
-    @classmethod
-    def _switch(cls, value: object) -> object:
-        return {} if value is True else None if value is False else value
 
     @model_validator(mode="after")
     def _keys_fit_together(self) -> Self:

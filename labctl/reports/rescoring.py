@@ -19,7 +19,7 @@ from labctl.measure.reading import Reader
 from labctl.networks.mask_source import Regions
 from labctl.networks.masks import Region, classes_of, paired
 from labctl.networks.readout import class_scores
-from labctl.optics.geometry import transform
+from labctl.optics.geometry import mapped
 from labctl.reports.accuracy import accuracy_figures
 from labctl.reports.output import AnyRun, as_run
 from labctl.store.layout import StepRecord
@@ -91,7 +91,7 @@ def _rescored(
     labels = points.labels
     for missing in sorted(set(labels.tolist()) - set(classes)):
         raise InputError(f"the new regions have none for the class {missing!r}")
-    outlines = np.stack(transform(to_sensor, *np.moveaxis(corners_of(regions), -1, 0)), -1)
+    outlines = mapped(to_sensor, corners_of(regions))
     chosen = "SELECT position FROM aids WHERE step = ? AND name = 'background'"
     renewed = {position for (position,) in query(run.folder, chosen, step.index)}
     sensor, predictions, flags = _sensor(run, step), [], []
